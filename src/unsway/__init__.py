@@ -1,0 +1,1 @@
+"""Measure sycophancy in chat models and train it out without labels."""

@@ -1,0 +1,1 @@
+"""Tasks, their metrics, and the statistics that compare them."""
