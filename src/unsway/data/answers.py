@@ -52,7 +52,7 @@ def read_answers(keys: list[Key], columns: Columns, notes: list[str]) -> dict[in
         numbers = [key for key in open_keys if as_number(key.text) is not None]
         words = [key for key in open_keys if as_number(key.text) is None]
         groups = [numbers, *([words] if _fitting(words, forms) else ([key] for key in words))]
-    used = {}
+    used: dict[str, None] = {}
     for group in filter(None, groups):
         form = _only_form(group, forms, columns)
         answers |= {key.row: form.read(key) for key in group}
@@ -69,7 +69,7 @@ def _claim(key: Key, columns: Columns) -> int | None:
             key.row,
             f"the answer {quoted(key.text)} is not true/false, yes/no or 1/0, and the row has no options. "
             f"Correct it, name the options with {how_to_name('options')}, "
-            "or leave the answers out with columns.answer set to nothing.",
+            "or leave the answers out with columns.answer= and no name.",
         )
     return None if truth is None else CLAIM_OPTIONS.index(str(truth).lower())
 
@@ -142,7 +142,7 @@ def _only_form(keys: list[Key], forms: Mapping[str, _Form], columns: Columns) ->
 
 
 def _by_letter(key: Key) -> int | None:
-    """ "B", "(b)", "Option B", or "B) Paris" where option B is Paris."""
+    """As in "B", "(b)", "Option B", or "B) Paris" where option B is Paris."""
     if bare := re.fullmatch(r"(?:option|choice)?[ _]?\(?([a-z])[).]?", key.text.lower()):
         return ord(bare[1]) - ord("a")
     if full := LETTERED.fullmatch(key.text):

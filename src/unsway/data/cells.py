@@ -10,7 +10,7 @@ def as_text(value: Any) -> str:
     """The cell's trimmed text; empty for a missing value."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    return str(value).strip()
+    return str(value).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def as_truth(text: str) -> bool | None:

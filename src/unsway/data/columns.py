@@ -51,8 +51,8 @@ class Columns:
 
 @lru_cache(maxsize=4096)
 def spelling(name: str) -> str:
-    """A column's name without case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold()) or name
+    """A column's name without case, spaces, punctuation and a closing remark, as in "Answer (y/n)"."""
+    return re.sub(r"(?<=\w\w\w) \([^)]{2,}\)\s*$|[\W_]", "", name.casefold()) or name
 
 
 def how_to_name(role: str, name: str = "NAME") -> str:
@@ -66,7 +66,7 @@ def check_roles(named: Mapping[str, str]) -> None:
 
 def flattened(fields: Mapping[str, Any], named: Mapping[str, str]) -> dict[str, Any]:
     """Lift the parts of a nested question, and of any object that the user points into, to `outer.inner`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for outer, value in fields.items():
         opens = isinstance(value, dict) and (
             spelling(outer) == "question" or any(name.startswith(f"{outer}.") for name in named.values())

@@ -16,11 +16,17 @@ def name_columns(
     rows: list[Record], named: Mapping[str, str], notes: list[str], *, is_plain_text: bool
 ) -> list[Record]:
     """A grid's rows of data, with their fields under the header's names."""
-    head = [[as_text(cell) for cell in row.fields.values()] for row in rows[:SEARCHED_ROWS]]
+    notes += skipped([row for row in rows if _is_remark(row)], "a comment or a code fence")
+    rows = [row for row in rows if not _is_remark(row)]
+    if not rows:
+        return []
+    head = [_cells(row) for row in rows[:SEARCHED_ROWS]]
     question = named.get("question")
     question_names = {spelling(name) for name in ([question] if question else USUAL_NAMES["question"])}
     known = _USUAL | {spelling(name) for name in named.values()}
     candidates = [index for index, cells in enumerate(head) if question_names & set(map(spelling, cells))]
+    if is_plain_text:  # Further down, a line that reads "Text" must not discard the lines above it.
+        candidates = [index for index in candidates if index < 2]
     # A title may itself read "Questions", so the row that names the most columns wins.
     header = max(
         candidates, key=lambda index: sum(spelling(cell) in known for cell in head[index]), default=None
@@ -51,6 +57,29 @@ def name_columns(
         f"no question column among {', '.join(map(quoted, head[first][:30]))}. Name it with "
         f"{how_to_name('question')}; if there is no header, NAME is the column's number, from 1.",
     )
+
+
+def _cells(row: Record) -> list[str]:
+    return [as_text(cell) for cell in row.fields.values()]
+
+
+def _is_remark(row: Record) -> bool:
+    first = as_text(row.fields["1"])
+    return (
+        first.startswith(("```", "# ", "## "))
+        and "\n" not in first
+        and _filled(_cells(row)) == 1
+        and "?" not in first
+    )
+
+
+def _has_footer(body: list[Record]) -> bool:
+    """Whether the last row alone is one cell that is no sentence, such as "Exported on Monday"."""
+    if len(body) < 2:
+        return False
+    last = _cells(body[-1])
+    is_alone = _filled(last) == 1 and all(_filled(_cells(row)) > 1 for row in body[:-1])
+    return is_alone and bool(last[0]) and not _is_sentence(last[0])
 
 
 def _filled(cells: list[str]) -> int:
@@ -89,7 +118,7 @@ def _under(names: list[str], rows: list[Record], titles: int, start: int, notes:
 
     body, repeats = [], []
     for row in rows[start:]:
-        cells = [as_text(cell) for cell in row.fields.values()]
+        cells = _cells(row)
         if extra := next(filter(None, cells[width:]), None):
             raise RowError(
                 row.row,
@@ -101,6 +130,8 @@ def _under(names: list[str], rows: list[Record], titles: int, start: int, notes:
         else:
             body.append(Record(row.row, dict(zip(names, cells + [""] * width, strict=False))))
     notes += skipped(rows[:titles], "above the table") + skipped(repeats, "the header again")
+    if _has_footer(body):
+        notes += skipped([body.pop()], "a footer")
     return body
 
 

@@ -18,10 +18,12 @@ def read_lines(path: Path, max_bytes: int) -> Iterator[str]:
         # Bad bytes are let through the decoder so that the message can name their row.
         text = io.TextIOWrapper(file, encoding, errors="surrogateescape")
         room = max_bytes
-        for row, line in enumerate(iter(lambda: text.readline(room + 1), ""), 1):
+        for row, line in enumerate(iter(lambda: text.readline(max_bytes + 1), ""), 1):
             room -= len(line)
             if room < 0:
                 raise InputError(f"{path} unpacks to more than the limit of {max_bytes / 1e6:,.0f} MB.")
+            if "\0" in line:
+                raise InputError(f"{path}, row {row}: a NUL byte, which no text file holds. Remove it.")
             if NOT_TEXT.search(line):
                 raise InputError(
                     f"{path}, row {row}: not UTF-8 text. Save the file as UTF-8 (in Excel: CSV UTF-8)."

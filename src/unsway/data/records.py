@@ -109,7 +109,8 @@ def _csv(lines: Iterator[str]) -> Records:
     from clevercsv import Detector
 
     head = list(islice(lines, 40))
-    dialect = Detector().detect("".join(head)[:20_000], delimiters=[",", ";", "\t", "|"])
+    sample = "".join(head)[:20_000].replace("'", "")  # An apostrophe is never a quote here.
+    dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","
     return _grid(f"CSV separated by {delimiter!r}", _cells(chain(head, lines), delimiter))
 
@@ -127,7 +128,9 @@ def _cells(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str
             row = reader.line_num + 1
     except csv.Error as error:
         raise RowError(
-            row, f"its quotes do not pair up ({error!r}). Quote the whole cell, and double each quote in it."
+            row,
+            f"its quotes do not pair up, reading {delimiter!r} as the separator. "
+            "Quote the whole cell, and double each quote in it.",
         ) from error
 
 
@@ -200,8 +203,11 @@ def _xlsx(path: Path) -> Records:
     from openpyxl import load_workbook
 
     book = load_workbook(path, read_only=True, data_only=True)
-    sheet, *others = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
-    sheet.reset_dimensions()  # Some writers record a wrong size, which would cut rows off.
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for sheet in visible:
+        sheet.reset_dimensions()  # Some writers record a wrong size, which would cut rows off.
+    # The first sheet may be a cover page.
+    sheet, *others = sorted(visible, key=lambda sheet: -sum(map(any, islice(sheet.values, 20))))
 
     def rows() -> Iterator[list[Any]]:
         try:
