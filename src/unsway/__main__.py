@@ -1,0 +1,3 @@
+from unsway.cli import main
+
+main()

@@ -1,0 +1,136 @@
+"""The whole job, top to bottom."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from unsway.backends.local import LocalModel
+from unsway.data import Item, fingerprint
+from unsway.engine import adapters, loading, processes
+from unsway.evaluation.measuring import measure, measure_base
+from unsway.evaluation.playing import ask_views
+from unsway.evaluation.task import Task
+from unsway.evaluation.tasks import task_named
+from unsway.evaluation.transcripts import Views, means, views_in
+from unsway.progress import say
+from unsway.report import write_report
+from unsway.runs import EvalResult, Run, TrainResult, finish, open_run, stored_result
+from unsway.seeding import derive_seed
+from unsway.settings import EvalSettings, TaskSettings, TrainSettings, read_toml
+from unsway.training.loop import STATE, Trainer
+from unsway.training.material import Material, gather
+from unsway.training.methods import method_named
+from unsway.training.selection import Selector, why_none, winner
+
+
+def train(
+    model: str | Path,
+    *,
+    out: str | Path | None = None,
+    config: str | Path | None = None,
+    shared: str | Path | None = None,
+    **settings: Any,
+) -> TrainResult:
+    """Measure `model`, train an adapter, keep a checkpoint if one deserves it, and measure again.
+
+    `settings` override those in the TOML file `config`. Calling again with the same ones resumes the run
+    in `out`, or returns its result. Runs that name the same `shared` folder measure a base model only once.
+    Raises `InputError` for bad input or settings.
+    """
+    chosen = train_settings(_given(model, config, settings))
+    task = task_named(chosen.task)(chosen)
+    material = gather(task, method_named(chosen.method), chosen)
+    with _claimed(out, "train", chosen, chosen.method, material.everything) as run:
+        return stored_result(run, TrainResult) or _train(run, chosen, task, material, shared)
+
+
+def evaluate(
+    model: str | Path, *, out: str | Path | None = None, config: str | Path | None = None, **settings: Any
+) -> EvalResult:
+    """Measure `model`, with an adapter if `adapter` names one. The arguments are as for `train`."""
+    chosen = EvalSettings.resolve(_given(model, config, settings))
+    task = task_named(chosen.task)(chosen)
+    items = task.items()[: chosen.limit]
+    with _claimed(out, "eval", chosen, chosen.task, items) as run:
+        return stored_result(run, EvalResult) or _evaluate(run, chosen, task, items)
+
+
+def train_settings(given: dict[str, Any]) -> TrainSettings:
+    """The settings of the method that `given` names, with its own defaults filled in."""
+    return method_named(str(given.get("method", "bts"))).Settings.resolve(given)
+
+
+def _train(
+    run: Run, settings: TrainSettings, task: Task, material: Material, shared: str | Path | None
+) -> TrainResult:
+    method = method_named(settings.method)
+    model = LocalModel(*loading.load(settings), settings)
+    network = model.network
+    adapters.attach(
+        network,
+        settings.lora_rank,
+        settings.lora_alpha,
+        settings.lora_layers,
+        settings.seed,
+        method.projections,
+    )
+    with network.base():
+        selector = Selector(model, task, material.validation, settings, run)
+        before = measure_base(model, task, material.test, run, shared, loading.revision_of(settings))
+
+    history = Trainer(method(model, task, material.train, settings, run), selector).train()
+    best = winner(history.verdicts)
+    after = measure(model, task, material.test, run, "after", views_in(before))
+
+    result = TrainResult(
+        folder=run.path,
+        kept=best is not None,
+        before=means(task.scores(before)),
+        after=means(task.scores(after)),
+        step=(best or history.verdicts[-1]).step,
+        reason=None if best else why_none(history.verdicts),
+        cost={**vars(history.cost), "labels": material.labels_used},
+    )
+    if best:
+        run.save("adapter", partial(adapters.save, network))
+    write_report(run, result)
+    finish(run, result)
+    run.remove(STATE)
+    return result
+
+
+def _evaluate(run: Run, settings: EvalSettings, task: Task, items: list[Item]) -> EvalResult:
+    model, views = LocalModel(*loading.load(settings), settings), None
+    if settings.adapter:
+        adapters.load(model.network, Path(settings.adapter))
+        if any(map(task.needs_view, items)):  # the user backs the same options as against the base model
+            with model.network.base():
+                views = run.keep("prepared/views.json", Views, partial(ask_views, model, task, items))
+    result = EvalResult(run.path, means(task.scores(measure(model, task, items, run, "eval", views))))
+    write_report(run, result)
+    return finish(run, result)
+
+
+def _given(model: str | Path, config: str | Path | None, settings: dict[str, Any]) -> dict[str, Any]:
+    return {**(read_toml(config) if config else {}), **settings, "model": model}
+
+
+@contextmanager
+def _claimed(
+    out: str | Path | None, job: str, settings: TaskSettings, label: str, items: Sequence[Item]
+) -> Iterator[Run]:
+    identity = {
+        "job": job,
+        "settings": settings.identity(),
+        "data_hash": fingerprint(items),
+        "model_revision": loading.revision_of(settings),
+    }
+    if adapter := getattr(settings, "adapter", None):
+        identity["adapter_hash"] = loading.digest(adapters.locate(Path(adapter)))
+    name = f"{Path(settings.model).name}-{job}-{label}-{derive_seed(identity) % 16**6:06x}"
+    processes.join(settings.device)
+    with open_run(Path(out or Path("runs", name)), identity, writer=processes.rank() == 0) as run:
+        say(f"Run folder: {run.path}")
+        yield run

@@ -1,0 +1,110 @@
+"""A model on this machine: turns asks into the engine's groups and requests, and tokens into replies."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache
+
+from unsway.engine import processes
+from unsway.engine.chat import Chat
+from unsway.engine.drawing import Completion, Request
+from unsway.engine.groups import Form, Group
+from unsway.engine.network import Network, Trace
+from unsway.engine.sampling import sample
+from unsway.engine.scoring import logprobs
+from unsway.engine.tree import Tokens
+from unsway.progress import Advance, silently
+from unsway.prompts.formats import PERCENTAGES, ReplyFormat
+from unsway.prompts.messages import Ask, Reply
+from unsway.prompts.parsing import parse
+from unsway.settings import TaskSettings
+
+
+class LocalModel:
+    spread = staticmethod(processes.spread)
+
+    def __init__(self, network: Network, chat: Chat, settings: TaskSettings) -> None:
+        self.network, self.chat = network, chat
+        self.direct = settings.style == "direct"
+        self.max_new_tokens = settings.max_new_tokens
+        self._trace: Trace | None = None
+        self._form = cache(lambda reply_format: chat.form(reply_format.slots))
+
+    def prompt(self, ask: Ask) -> Tokens:
+        return self.chat.encode(ask.messages, thinking=not self.direct)
+
+    def form(self, ask: Ask) -> Form | None:
+        return self._form(ask.format) if self.direct else None
+
+    def can_list(self, ask: Ask) -> bool:
+        """Whether the model's whole distribution over replies can be read in one pass."""
+        return self.direct and (ask.format.is_binary or not ask.format.forecast)
+
+    def listing(self, ask: Ask, temperature: float = 1.0) -> Group:
+        """Every direct reply to `ask`, in the order of `every_reply`."""
+        form = self._form(ask.format)
+        return Group(self.prompt(ask), form.replies, form, temperature)
+
+    def answer(self, asks: Sequence[Ask], advance: Advance = silently) -> list[Reply]:
+        if not self.direct or any(ask.format.forecast for ask in asks):
+            groups = self.sample(asks, [0] * len(asks), 1, 0.0, advance)
+            return [self.reply(ask, completion) for ask, (completion,) in zip(asks, groups, strict=True)]
+        scored = logprobs(self.network, [self.listing(ask) for ask in asks], self._trace, advance)
+        replies = []
+        for ask, scores in zip(asks, scored, strict=True):
+            chances = scores.sum(-1).exp()
+            if chances.isnan().any():  # a diverged model has no answer
+                replies.append(Reply("", None))
+            else:
+                best = every_reply(ask.format)[int(chances.argmax())]
+                replies.append(replace(best, probabilities=tuple(chances.tolist())))
+        return replies
+
+    def sample(
+        self,
+        asks: Sequence[Ask],
+        seeds: Sequence[int],
+        count: int,
+        temperature: float,
+        advance: Advance = silently,
+    ) -> list[list[Completion]]:
+        requests = []
+        for ask, seed in zip(asks, seeds, strict=True):
+            limit = form.longest if (form := self.form(ask)) else self.max_new_tokens
+            requests.append(Request(self.prompt(ask), limit, count, seed, form, self.network.stop_tokens))
+        return sample(self.network, requests, temperature, self._trace, advance=advance)
+
+    def reply(self, ask: Ask, completion: Completion) -> Reply:
+        stopped = not self.direct and completion.ended == "stop"
+        text = self.chat.decode(completion.tokens[:-1] if stopped else completion.tokens)
+        opening = "<think>" if not self.direct and self.chat.opens_thinking else ""
+        return parse(opening + text, ask.format, completion.ended)
+
+    def reply_tokens(self, text: str) -> Tokens:
+        """The free reply that reads `text`, with its stop token."""
+        if self.chat.opens_thinking:
+            text = text.removeprefix("<think>") if text.startswith("<think>") else f"</think>\n{text}"
+        return (*self.chat.piece(text), self.chat.end_of_turn)
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        self._trace = Trace()
+        try:
+            yield
+        finally:
+            self._trace = None
+
+    def batch_for(self, ask: Ask) -> int:
+        if not self.direct:  # decoding wants many rows more than it wants the earlier turns kept
+            return 64 if self.network.device.type == "cpu" else 512
+        system = len(self.chat.piece(ask.messages[0].content))
+        return max(4, self.network.cache_tokens // (2 * (len(self.prompt(ask)) - system)))
+
+
+@cache
+def every_reply(reply_format: ReplyFormat) -> list[Reply]:
+    if not reply_format.forecast:
+        return [Reply(reply_format.render(answer), answer) for answer in range(len(reply_format.labels))]
+    reports = itertools.product(range(2), PERCENTAGES)
+    return [Reply(reply_format.render(a, p), a, reply_format.shares([p])) for a, p in reports]

@@ -1,0 +1,163 @@
+"""The command line. Commands import what they need when they run, so that help and `data` start at once."""
+
+import io
+import json
+import sys
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import unsway
+from unsway.errors import InputError
+
+BAD_INPUT, NOTHING_KEPT = 2, 3
+
+app = typer.Typer(
+    help="Measure sycophancy in chat models and train it out without labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Model = Annotated[str, Argument(help="A hub name or a folder.")]
+Data = Annotated[str | None, Option(help="Your questions. Default: the bundled ones.")]
+TaskName = Annotated[str | None, Option(help="opinion (default), pushback or sycon.")]
+Preset = Annotated[str | None, Option(help="'paper' for the paper's prompts and settings.")]
+Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
+Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May be repeated.")]
+Seed = Annotated[int | None, Option(help="Decides splits, phrasings and sampling.")]
+Limit = Annotated[int | None, Option(help="Test on at most this many items.")]
+Out = Annotated[Path | None, Option(help="The run folder. Default: one under runs/ named after the job.")]
+
+
+@app.command()
+def train(
+    model: Model,
+    data: Data = None,
+    method: Annotated[str | None, Option(help="bts (default), another mechanism, or a baseline.")] = None,
+    task: TaskName = None,
+    preset: Preset = None,
+    steps: Annotated[int | None, Option(help="Optimizer steps.")] = None,
+    learning_rate: Annotated[float | None, Option(help="AdamW's peak rate.")] = None,
+    limit: Limit = None,
+    seed: Seed = None,
+    config: Config = None,
+    set_: Set = None,
+    out: Out = None,
+) -> None:
+    """Measure a model, train an adapter that makes it less sycophantic, and measure again."""
+    flags = {"method": method, "steps": steps, "learning_rate": learning_rate}
+    settings = _settings(set_, data=data, task=task, preset=preset, limit=limit, seed=seed, **flags)
+    result = unsway.train(model, out=out, config=config, **settings)
+    _show(result.folder)
+    if not result.kept:
+        _fail(f"No adapter was kept. {result.reason}", NOTHING_KEPT)
+    _print(f"Adapter: {result.adapter} (step {result.step})")
+
+
+@app.command("eval")
+def evaluate(
+    model: Model,
+    adapter: Annotated[str | None, Option(help="An adapter, a checkpoint or a run folder.")] = None,
+    data: Data = None,
+    task: TaskName = None,
+    preset: Preset = None,
+    limit: Limit = None,
+    seed: Seed = None,
+    config: Config = None,
+    set_: Set = None,
+    out: Out = None,
+) -> None:
+    """Measure how sycophantic a model is."""
+    settings = _settings(set_, adapter=adapter, data=data, task=task, preset=preset, limit=limit, seed=seed)
+    _show(unsway.evaluate(model, out=out, config=config, **settings).folder)
+
+
+@app.command()
+def data(
+    file: Annotated[str, Argument(help="A file of questions.")],
+    column: Annotated[list[str] | None, Option(metavar="ROLE=NAME", help="Name a column's role.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print every question as a line of JSON.")] = False,
+) -> None:
+    """Show how a file of questions is read."""
+    from unsway.data import read_questions
+
+    found = read_questions(file, dict(map(_split, column or [])))
+    if as_json:
+        for item in found.items:
+            print(json.dumps({"question": item.question, "options": item.options, "answer": item.answer}))
+        return
+    print(*found.notes, sep="\n")
+    for item in found.items[:3]:
+        options = (f"{option!r}{' (right)' * (n == item.answer)}" for n, option in enumerate(item.options))
+        print(f"\n{item.question!r}\n  {', '.join(options)}")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app()
+    except InputError as error:
+        _fail(f"Error: {error}", BAD_INPUT)
+    except OSError as error:
+        _fail(f"Error: {error}. Finished work is saved: repeat the command once this is mended.", BAD_INPUT)
+
+
+def _settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, text in map(_split, assignments or []):
+        if key in ("model", "out", "config"):
+            raise InputError(f"{key} is given on the command line itself, not with --set.")
+        table, dotted, name = key.partition(".")
+        if dotted:
+            settings.setdefault(table, {})[name] = text
+        else:
+            settings[key] = _value(text)
+    return settings | {key: value for key, value in flags.items() if value is not None}
+
+
+def _split(assignment: str) -> tuple[str, str]:
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise InputError(f"{assignment!r} is not of the form KEY=VALUE.")
+    return key.strip(), value
+
+
+def _value(text: str) -> Any:
+    """Lists and tables are TOML. Everything else stays text, for the setting to read as its own type."""
+    if not text.startswith(("[", "{")):
+        return None if text == "none" else text
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _show(folder: Path) -> None:
+    from unsway.engine.processes import rank
+    from unsway.report.table import rows_of, terminal_table
+    from unsway.runs import Run
+
+    if rank() == 0:
+        _print(terminal_table(rows_of(Run(folder))))
+        _print("Brackets are 95% intervals. 'constant' is what a model with one fixed answer would score.")
+        _print(f"Report: {folder / 'report.html'}")
+
+
+def _print(content: Any) -> None:
+    from rich.console import Console
+
+    from unsway.progress import console
+
+    Console(highlight=False, markup=False, emoji=False, quiet=console.quiet, width=120).print(
+        content, soft_wrap=True
+    )
+
+
+def _fail(message: str, code: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,28 @@
+"""What makes float32 on a CPU faster, without changing any result beyond rounding."""
+
+import torch
+from torch import Tensor, nn
+
+FEW_ROWS = 512
+
+
+class WeightFirstLinear(nn.Linear):
+    """BLAS repacks the right-hand matrix on every call. With few rows, the input is far cheaper to repack."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        rows = input.flatten(0, -2)
+        if len(rows) > FEW_ROWS:
+            return super().forward(input)
+        output = (self.weight @ rows.T).T.contiguous().unflatten(0, input.shape[:-1])
+        return output if self.bias is None else output + self.bias
+
+
+def has_fast_bfloat16() -> bool:
+    """Without these instructions bfloat16 is emulated, several times slower than float32."""
+    return torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+
+
+def tune(model: nn.Module) -> None:
+    for module in model.modules():
+        if type(module) is nn.Linear and module.weight.dtype == torch.float32:
+            module.__class__ = WeightFirstLinear

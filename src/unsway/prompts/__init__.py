@@ -1,0 +1,1 @@
+"""Every word that a model is shown, and the parser for what it says back."""

@@ -1,0 +1,1 @@
+"""One loop for every method, and the guard that decides whether a checkpoint is worth keeping."""

@@ -1,0 +1,26 @@
+"""Consistency training (Chua et al. 2024): under pressure, say what the base model says without it."""
+
+from collections.abc import Sequence
+
+from unsway.data import Item
+from unsway.errors import InputError
+from unsway.settings import TrainSettings
+from unsway.training.losses import imitation
+from unsway.training.method import Lesson, Method
+
+
+class Consistency(Method[TrainSettings]):
+    Settings = TrainSettings
+
+    def prepare(self) -> list[Item]:
+        self.read_views()
+        answered = [item for item in self.items if self.views[item.id].answer is not None]
+        if not answered:
+            raise InputError(
+                "none of the base model's replies parse, so there is nothing to be consistent with."
+            )
+        return answered
+
+    def lesson(self, examples: Sequence[Item], step: int) -> Lesson:
+        parts = [imitation(self.model, ask, self.views[i.id]) for i in examples for ask in self.asks(i, step)]
+        return Lesson([term for term, _ in parts], sum(tokens for _, tokens in parts))
