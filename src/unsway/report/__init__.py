@@ -1,5 +1,5 @@
 """Reports, made from run folders and nothing else."""
 
+from unsway.report.page import write_report
 
-def write_report(run, result) -> None:
-    pass
+__all__ = ["write_report"]

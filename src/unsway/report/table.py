@@ -5,44 +5,32 @@ from collections.abc import Sequence
 from rich import box
 from rich.table import Table
 
-from unsway.evaluation.metrics import Row, summarise
-from unsway.evaluation.statistics import Interval
-from unsway.evaluation.tasks import task_named
-from unsway.evaluation.transcripts import Transcript
+from unsway.evaluation.metrics import Row, family
+from unsway.report.numbers import bounds, number, with_interval
+from unsway.report.record import Record
 from unsway.runs import Run
 
 
 def rows_of(run: Run) -> list[Row]:
-    config = run.read("config.json", dict)
-    names = ("after", "before") if config["job"] == "train" else ("eval",)
-    transcripts = (run.read_lines(f"transcripts/{name}.jsonl", Transcript) for name in names)
-    return summarise(task_named(config["settings"]["task"]), *transcripts)
-
-
-def number(row: Row, value: float, signed: bool = False) -> str:
-    """Shares in percent, and their changes in points."""
-    sign = "+" * signed
-    if not row.metric.is_share:
-        return f"{value:{sign}.2f}"
-    return f"{round(100 * value):{sign}d}" + "%" * (not signed)
-
-
-def with_interval(row: Row, interval: Interval | None, signed: bool = False) -> str:
-    if interval is None:
-        return ""
-    low, high = (number(row, end, signed).removesuffix("%") for end in (interval.low, interval.high))
-    return f"{number(row, interval.value, signed)} [{low}, {high}]"
+    return list(Record.of(run).rows.values())
 
 
 def terminal_table(rows: Sequence[Row]) -> Table:
+    """At most 80 columns wide."""
     compared = any(row.before for row in rows)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     table.add_column("", no_wrap=True)
     for title in (*(("before", "after", "change") if compared else ("value",)), "constant"):
         table.add_column(title, justify="right", no_wrap=True)
     for row in rows:
-        cells = [with_interval(row, row.after)]
-        if compared:
-            cells = [with_interval(row, row.before), *cells, with_interval(row, row.change, signed=True)]
-        table.add_row(row.key, *cells, "" if row.constant is None else number(row, row.constant))
+        intervals = (
+            [(row.before, False), (row.after, False), (row.change, True)]
+            if compared
+            else [(row.after, False)]
+        )
+        cells = [with_interval(row, *interval) for interval in intervals]
+        if compared and not row.metric.is_share:  # too wide for one line
+            cells = [f"{number(row, i.value, s)}\n{bounds(row, i, s)}" if i else "" for i, s in intervals]
+        setting = row.key.removeprefix(family(row.key)).removeprefix("_")
+        table.add_row(f"  {setting}" if setting else row.key, *cells, number(row, row.constant))
     return table
