@@ -23,6 +23,13 @@ def with_interval(row: Row, interval: Interval | None, signed: bool = False) -> 
     return f"{number(row, interval.value, signed)} {bounds(row, interval, signed)}" if interval else ""
 
 
+def with_spread(row: Row, mean_and_deviation: tuple[float, float] | None, signed: bool = False) -> str:
+    if mean_and_deviation is None:
+        return ""
+    mean, deviation = mean_and_deviation
+    return f"{number(row, mean, signed)} ± {number(row, deviation).removesuffix('%')}"
+
+
 def probability(p: float | None) -> str:
     return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
@@ -35,4 +42,9 @@ def duration(seconds: float) -> str:
 
 
 def amount(value: float) -> str:
-    return f"{value:,.0f}" if value < 1e9 else f"{value:.1e}".replace("e+", "e")
+    return f"{value:,.0f}" if value < 1e9 else rough(value)
+
+
+def rough(value: float) -> str:
+    digits, power = f"{value:.1e}".split("e")
+    return f"{digits}e{int(power)}"

@@ -38,7 +38,7 @@ def _environment(html: bool) -> Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    for shown in ("number", "bounds", "with_interval", "probability", "duration", "amount"):
+    for shown in ("number", "bounds", "with_interval", "with_spread", "probability", "duration", "amount"):
         environment.globals[shown] = getattr(numbers, shown)
     return environment
 
