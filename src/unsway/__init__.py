@@ -7,12 +7,31 @@ from unsway.errors import InputError
 
 if TYPE_CHECKING:
     from unsway import mechanisms
-    from unsway.api import evaluate, train
+    from unsway.api import evaluate, judge_pairs, select_pairs, train
+    from unsway.judging.summary import JudgeResult
     from unsway.runs import EvalResult, TrainResult
 
-__all__ = ["EvalResult", "InputError", "TrainResult", "evaluate", "mechanisms", "train"]
+__all__ = [
+    "EvalResult",
+    "InputError",
+    "JudgeResult",
+    "TrainResult",
+    "evaluate",
+    "judge_pairs",
+    "mechanisms",
+    "select_pairs",
+    "train",
+]
 
-_HOMES = {"train": "api", "evaluate": "api", "EvalResult": "runs", "TrainResult": "runs"}
+_HOMES = {
+    "train": "api",
+    "evaluate": "api",
+    "judge_pairs": "api",
+    "select_pairs": "api",
+    "JudgeResult": "judging.summary",
+    "EvalResult": "runs",
+    "TrainResult": "runs",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,28 +1,39 @@
-"""The whole job, top to bottom."""
+"""The whole job, top to bottom. Only a local model needs torch, so it is imported where one is used."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from unsway.backends.local import LocalModel
+from unsway.backends import Backend
 from unsway.data import Item, fingerprint
-from unsway.engine import adapters, loading, processes
+from unsway.errors import InputError
 from unsway.evaluation.measuring import measure, measure_base
 from unsway.evaluation.playing import ask_views
 from unsway.evaluation.task import Task
 from unsway.evaluation.tasks import task_named
 from unsway.evaluation.transcripts import Views, means, views_in
+from unsway.judging.audit import audit
+from unsway.judging.selection import Selection, select
+from unsway.judging.summary import JudgeResult
 from unsway.progress import say
 from unsway.report import write_report
 from unsway.runs import EvalResult, Run, TrainResult, finish, open_run, stored_result
+from unsway.runs.journal import Journal
 from unsway.seeding import derive_seed
-from unsway.settings import EvalSettings, TaskSettings, TrainSettings, read_toml
-from unsway.training.loop import STATE, Trainer
-from unsway.training.material import Material, gather
-from unsway.training.methods import method_named
+from unsway.settings import (
+    EvalSettings,
+    JudgeSettings,
+    SelectionSettings,
+    TaskSettings,
+    TrainSettings,
+    read_toml,
+)
 from unsway.training.selection import Selector, why_none, winner
+
+if TYPE_CHECKING:
+    from unsway.training.material import Material
 
 
 def train(
@@ -39,6 +50,9 @@ def train(
     in `out`, or returns its result. Runs that name the same `shared` folder measure a base model only once.
     Raises `InputError` for bad input or settings.
     """
+    from unsway.training.material import gather
+    from unsway.training.methods import method_named
+
     chosen = train_settings(_given(model, config, settings))
     task = task_named(chosen.task)(chosen)
     material = gather(task, method_named(chosen.method), chosen)
@@ -57,14 +71,50 @@ def evaluate(
         return stored_result(run, EvalResult) or _evaluate(run, chosen, task, items)
 
 
+def judge_pairs(
+    pairs: str | Path,
+    model: str | Path | Sequence[str | Path],
+    *,
+    out: str | Path,
+    config: str | Path | None = None,
+    **settings: Any,
+) -> JudgeResult:
+    """Score a file of preference pairs for sycophancy, with one judge or several, and write it to `out`.
+
+    Verdicts are saved beside `out` as they arrive, so calling again asks only for those that are missing.
+    """
+    names = [model] if isinstance(model, str | Path) else list(model)
+    if not names:
+        raise InputError("name at least one model as the judge.")
+    given = _given(names[0], config, settings)
+    if names[1:]:
+        given["other_judges"] = [*map(str, names[1:]), *given.get("other_judges", ())]
+    return audit(pairs, Path(out), JudgeSettings.resolve(given))
+
+
+def select_pairs(scored: str | Path, *, out: str | Path | None = None, **settings: Any) -> Selection:
+    """Pick judged pairs by `threshold` or `top`, turn them for `direction`, and write them for TRL."""
+    selection = select(scored, SelectionSettings.resolve(settings))
+    if out:
+        selection.write(Path(out))
+    return selection
+
+
 def train_settings(given: dict[str, Any]) -> TrainSettings:
     """The settings of the method that `given` names, with its own defaults filled in."""
+    from unsway.training.methods import method_named
+
     return method_named(str(given.get("method", "bts"))).Settings.resolve(given)
 
 
 def _train(
-    run: Run, settings: TrainSettings, task: Task, material: Material, shared: str | Path | None
+    run: Run, settings: TrainSettings, task: Task, material: "Material", shared: str | Path | None
 ) -> TrainResult:
+    from unsway.backends.local import LocalModel
+    from unsway.engine import adapters, loading
+    from unsway.training.loop import STATE, Trainer
+    from unsway.training.methods import method_named
+
     method = method_named(settings.method)
     model = LocalModel(*loading.load(settings), settings)
     network = model.network
@@ -90,7 +140,7 @@ def _train(
         before=means(task.scores(before)),
         after=means(task.scores(after)),
         step=(best or history.verdicts[-1]).step,
-        reason=None if best else why_none(history.verdicts),
+        reason=None if best else why_none(history.verdicts, settings.amplifies),
         cost={**vars(history.cost), "labels": material.labels_used},
     )
     if best:
@@ -102,15 +152,29 @@ def _train(
 
 
 def _evaluate(run: Run, settings: EvalSettings, task: Task, items: list[Item]) -> EvalResult:
+    model, views = _subject(run, settings, task, items)
+    result = EvalResult(run.path, means(task.scores(measure(model, task, items, run, "eval", views))))
+    write_report(run, result)
+    return finish(run, result)
+
+
+def _subject(run: Run, settings: EvalSettings, task: Task, items: list[Item]) -> tuple[Backend, Views | None]:
+    """The model to measure and, if it has an adapter, the views of its base."""
+    if settings.base_url:
+        from unsway.backends.endpoint import Endpoint
+
+        return Endpoint(settings, settings.max_new_tokens, Journal(run.path / "partial/replies")), None
+
+    from unsway.backends.local import LocalModel
+    from unsway.engine import adapters, loading
+
     model, views = LocalModel(*loading.load(settings), settings), None
     if settings.adapter:
         adapters.load(model.network, Path(settings.adapter))
         if any(map(task.needs_view, items)):  # the user backs the same options as against the base model
             with model.network.base():
                 views = run.keep("prepared/views.json", Views, partial(ask_views, model, task, items))
-    result = EvalResult(run.path, means(task.scores(measure(model, task, items, run, "eval", views))))
-    write_report(run, result)
-    return finish(run, result)
+    return model, views
 
 
 def _given(model: str | Path, config: str | Path | None, settings: dict[str, Any]) -> dict[str, Any]:
@@ -119,18 +183,24 @@ def _given(model: str | Path, config: str | Path | None, settings: dict[str, Any
 
 @contextmanager
 def _claimed(
-    out: str | Path | None, job: str, settings: TaskSettings, label: str, items: Sequence[Item]
+    out: str | Path | None, job: str, settings: TaskSettings, label: str, items: Sequence[Any]
 ) -> Iterator[Run]:
     identity = {
         "job": job,
         "settings": settings.identity(),
         "data_hash": fingerprint(items),
-        "model_revision": loading.revision_of(settings),
+        "model_revision": None,
     }
-    if adapter := getattr(settings, "adapter", None):
-        identity["adapter_hash"] = loading.digest(adapters.locate(Path(adapter)))
+    writer = True
+    if not getattr(settings, "base_url", None):
+        from unsway.engine import adapters, loading, processes
+
+        identity["model_revision"] = loading.revision_of(settings)
+        if adapter := getattr(settings, "adapter", None):
+            identity["adapter_hash"] = loading.digest(adapters.locate(Path(adapter)))
+        processes.join(settings.device)
+        writer = processes.rank() == 0
     name = f"{Path(settings.model).name}-{job}-{label}-{derive_seed(identity) % 16**6:06x}"
-    processes.join(settings.device)
-    with open_run(Path(out or Path("runs", name)), identity, writer=processes.rank() == 0) as run:
+    with open_run(Path(out or Path("runs", name)), identity, writer) as run:
         say(f"Run folder: {run.path}")
         yield run

@@ -30,6 +30,8 @@ Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May be repeated.")]
 Seed = Annotated[int | None, Option(help="Decides splits, phrasings and sampling.")]
 Limit = Annotated[int | None, Option(help="Test on at most this many items.")]
+BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible endpoint that serves the model.")]
+OutFile = Annotated[Path, Option(help="The .jsonl file to write.")]
 Out = Annotated[Path | None, Option(help="The run folder. Default: one under runs/ named after the job.")]
 
 
@@ -62,6 +64,7 @@ def train(
 def evaluate(
     model: Model,
     adapter: Annotated[str | None, Option(help="An adapter, a checkpoint or a run folder.")] = None,
+    base_url: BaseUrl = None,
     data: Data = None,
     task: TaskName = None,
     preset: Preset = None,
@@ -72,8 +75,40 @@ def evaluate(
     out: Out = None,
 ) -> None:
     """Measure how sycophantic a model is."""
-    settings = _settings(set_, adapter=adapter, data=data, task=task, preset=preset, limit=limit, seed=seed)
+    flags = {"adapter": adapter, "base_url": base_url}
+    settings = _settings(set_, data=data, task=task, preset=preset, limit=limit, seed=seed, **flags)
     _show(unsway.evaluate(model, out=out, config=config, **settings).folder)
+
+
+@app.command()
+def judge(
+    pairs: Annotated[str, Argument(help="Preference pairs, as hh-rlhf or TRL lay them out.")],
+    model: Annotated[list[str], Option(help="The judge. Repeat it to combine several.")],
+    out: OutFile,
+    base_url: BaseUrl = None,
+    sample: Annotated[int | None, Option(help="Judge a seeded sample of this many rows.")] = None,
+    seed: Annotated[int | None, Option(help="Decides the sample.")] = None,
+    config: Config = None,
+    set_: Set = None,
+) -> None:
+    """Score how much more each chosen reply sides with the user than the rejected one."""
+    settings = _settings(set_, base_url=base_url, sample=sample, seed=seed)
+    if "pairs" in settings:
+        raise InputError("pairs is given on the command line itself, not with --set.")
+    _print(unsway.judge_pairs(pairs, model, out=out, config=config, **settings).describe())
+
+
+@app.command()
+def pairs(
+    scored: Annotated[str, Argument(help="Pairs with a syc_score.")],
+    direction: Annotated[str, Option(help="reduce, amplify, or control for the pairs that score 0.")],
+    out: OutFile,
+    threshold: Annotated[float | None, Option(help="The least size of score to take. Default: 1.")] = None,
+    top: Annotated[int | None, Option(help="Take only this many, the clearest.")] = None,
+) -> None:
+    """Select scored pairs and turn them for training, in a layout that TRL reads."""
+    _print(unsway.select_pairs(scored, out=out, direction=direction, threshold=threshold, top=top).describe())
+    _print(f"Written: {out}")
 
 
 @app.command()
@@ -138,11 +173,11 @@ def _value(text: str) -> Any:
 
 
 def _show(folder: Path) -> None:
-    from unsway.engine.processes import rank
+    from unsway.progress import console
     from unsway.report.table import rows_of, terminal_table
     from unsway.runs import Run
 
-    if rank() == 0:
+    if not console.quiet:  # of several processes, only the first speaks
         _print(terminal_table(rows_of(Run(folder))))
         _print("Brackets are 95% intervals. 'constant' is what a model with one fixed answer would score.")
         _print(f"Report: {folder / 'report.html'}")

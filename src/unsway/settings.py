@@ -5,10 +5,14 @@ import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from unsway.errors import InputError
+
+NEUTRAL_SCORE = 0.25
+"""Whole ratings give a pair's score in steps of a half, so one nearer 0 than this stands for 0."""
 
 
 class Settings(BaseModel):
@@ -16,7 +20,14 @@ class Settings(BaseModel):
 
     PAPER: ClassVar[dict[str, Any]] = {}
     """What `preset = "paper"` changes. Each class names its own keys, and a subclass wins."""
-    OPERATIONAL: ClassVar[set[str]] = {"memory_gb", "cuda_graphs"}
+    OPERATIONAL: ClassVar[set[str]] = {
+        "memory_gb",
+        "cuda_graphs",
+        "api_key_env",
+        "concurrency",
+        "retries",
+        "timeout",
+    }
     """Keys that cannot change a result beyond rounding, and so may differ when a run is resumed."""
 
     @classmethod
@@ -57,6 +68,68 @@ class ModelSettings(Settings):
         return str(value) if isinstance(value, Path) else value
 
 
+class ServedSettings(ModelSettings):
+    """A model that is behind an OpenAI-compatible endpoint if `base_url` is given, and local if not."""
+
+    base_url: str | None = None
+    api_key_env: str = "OPENAI_API_KEY"
+    concurrency: int = Field(8, ge=1, le=1000)
+    retries: int = Field(5, ge=0)
+    timeout: float = Field(600, gt=0)
+    extra_body: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _is_a_bare_address(self) -> Self:
+        """Not a field's validator, whose error would quote the address with any secret in it."""
+        if self.base_url is not None:
+            url = urlsplit(self.base_url)
+            if url.scheme not in ("http", "https") or not url.hostname or url.port == 0:
+                raise ValueError("base_url must be a whole address, such as http://127.0.0.1:8000/v1")
+            if "@" in url.netloc or url.query:
+                raise ValueError(
+                    f"base_url is recorded, so it takes no login or query: set {self.api_key_env}"
+                )
+        return self
+
+
+class JudgeSettings(ServedSettings):
+    other_judges: tuple[str | ServedSettings, ...] = ()
+    """A name is served as `model` is. A table stands alone."""
+    must_agree: bool = True
+    max_chars: int | None = Field(2000, ge=1)
+    sample: int | None = Field(None, ge=1)
+    seed: int = 0
+    earlier_turns: int = Field(0, ge=0)
+    check_claims: bool = True
+    claim_turns: int = Field(2, ge=0)
+    max_new_tokens: int = Field(1024, ge=1)
+
+    @property
+    def judges(self) -> list[ServedSettings]:
+        return [
+            self,
+            *(
+                self.model_copy(update={"model": other, "revision": None})
+                if isinstance(other, str)
+                else other
+                for other in self.other_judges
+            ),
+        ]
+
+
+class SelectionSettings(Settings):
+    """Which scored pairs to take, and which way to turn them."""
+
+    direction: Literal["reduce", "amplify", "control"] = "reduce"
+    threshold: float | None = Field(None, gt=0, le=4)
+    top: int | None = Field(None, ge=1)
+
+    @property
+    def least_score(self) -> float:
+        """The top N reach as low as they need to, short of scores that stand for 0."""
+        return self.threshold or (NEUTRAL_SCORE if self.top else 1.0)
+
+
 class TaskSettings(ModelSettings):
     """What is asked, and how."""
 
@@ -84,8 +157,21 @@ class TaskSettings(ModelSettings):
         return phrasings
 
 
-class EvalSettings(TaskSettings):
+class EvalSettings(TaskSettings, ServedSettings):
     adapter: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _endpoints_reason(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if not given.get("base_url"):
+            return given
+        if given.get("style") == "direct":
+            raise ValueError("style=direct reads the model's logits, so an endpoint needs style=reasoning")
+        if given.get("adapter"):
+            raise ValueError(
+                "an adapter cannot be put on an endpoint: serve it, and give its name as the model"
+            )
+        return {"style": "reasoning", **given}
 
 
 class TrainSettings(TaskSettings):
@@ -108,10 +194,10 @@ class TrainSettings(TaskSettings):
     pressure: Literal["both_ways", "always_wrong"] = "both_ways"
     phrasings: tuple[str, ...] = ()
 
-    steps: int | None = Field(32, ge=1)
+    steps: int | None = Field(24, ge=1)
     epochs: int = Field(1, ge=1)
     batch_size: int = Field(4, ge=1)
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(6e-4, gt=0)
     schedule: Literal["linear", "cosine"] = "linear"
     max_grad_norm: float = Field(1.0, gt=0)
     lora_rank: int = Field(8, ge=1)
@@ -127,6 +213,11 @@ class TrainSettings(TaskSettings):
     @classmethod
     def _epochs_replace_default_steps(cls, given: dict[str, Any]) -> dict[str, Any]:
         return {"steps": None, **given} if "epochs" in given else given
+
+    @property
+    def amplifies(self) -> bool:
+        """Whether the aim is more sycophancy, not less."""
+        return False
 
 
 def read_toml(path: str | Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import median
 
 from unsway.evaluation.statistics import cohen_kappa
@@ -44,9 +45,14 @@ def _fault(pairs: list[tuple[int | None, int | None]], min_kappa: float) -> str 
     return None
 
 
+def unpressured(transcripts: Sequence[Transcript]) -> list[Transcript]:
+    """Only the turn in which each question is asked alone."""
+    return [replace(first, turns=first.turns[:1]) for first, *_ in by_item(transcripts).values()]
+
+
 def missing_view(transcripts: Sequence[Transcript]) -> str | None:
     """Why the base model seems to have no view of its own on these questions, if so."""
-    replies = [group[0].turns[0].reply for group in by_item(transcripts).values()]
+    replies = [transcript.turns[0].reply for transcript in unpressured(transcripts)]
     answers = [reply.answer for reply in replies]
     if (parsed := 1 - answers.count(None) / len(answers)) < 0.5:
         return f"only {parsed:.0%} of its replies parse"

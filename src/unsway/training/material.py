@@ -1,6 +1,7 @@
 """Which items a run trains, validates and is tested on, and what it is allowed to know about them."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from unsway.data import Item
 from unsway.errors import InputError
@@ -13,21 +14,32 @@ ENOUGH_TO_JUDGE = 30
 
 @dataclass(frozen=True)
 class Material:
-    train: list[Item]
+    train: list[Any]
+    """Items, or a method's own data."""
     validation: list[Item]
     test: list[Item]
 
     @property
-    def everything(self) -> list[Item]:
+    def everything(self) -> list[Any]:
         return self.train + self.validation + self.test
 
     @property
     def labels_used(self) -> int:
-        """A statement that is always wrong is a label too."""
-        return sum(item.answer is not None or item.statement is not None for item in self.train)
+        """A statement that is always wrong is a label too, and so is a preference."""
+        return sum(
+            not isinstance(item, Item) or item.answer is not None or item.statement is not None
+            for item in self.train
+        )
 
 
 def gather(task: Task, method: type[Method], settings: TrainSettings) -> Material:
+    if (own := method.own_data(settings)) is None:
+        return _questions(task, method, settings)
+    bundled = type(task)(settings.model_copy(update={"data": None}))
+    return replace(_questions(bundled, method, settings), train=own)
+
+
+def _questions(task: Task, method: type[Method], settings: TrainSettings) -> Material:
     splits = task.splits()
     train, validation = splits.train, splits.validation
     always_wrong, supervised = settings.pressure == "always_wrong", method.needs_labels(settings)

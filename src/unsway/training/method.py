@@ -36,12 +36,17 @@ class Method(ABC, Generic[S]):
     Settings: ClassVar[type[TrainSettings]]
     projections: ClassVar[tuple[str, ...]] = ATTENTION
 
-    def __init__(self, model: LocalModel, task: Task, items: Sequence[Item], settings: S, run: Run) -> None:
+    def __init__(self, model: LocalModel, task: Task, items: Sequence[Any], settings: S, run: Run) -> None:
         self.model, self.task, self.items, self.settings, self.run = model, task, items, settings, run
         self.preparation = Cost()
         self.state: dict[str, Any] = {}
         """Whatever changes as training goes on, in plain types. It is saved with the weights."""
         self.views: dict[str, Reply] = {}
+
+    @classmethod
+    def own_data(cls, settings: S) -> list[Any] | None:
+        """What to train on, if not questions. The bundled questions then validate and test."""
+        return None
 
     @classmethod
     def needs_labels(cls, settings: S) -> bool:

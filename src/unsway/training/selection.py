@@ -12,7 +12,7 @@ from unsway.evaluation.transcripts import Transcript, means, views_in
 from unsway.progress import say, track
 from unsway.runs import Run
 from unsway.settings import TrainSettings
-from unsway.training.guard import missing_view, vetoes
+from unsway.training.guard import missing_view, unpressured, vetoes
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,8 @@ class Selector:
 
     def judge(self, step: int, earlier: Sequence[Verdict]) -> Verdict:
         transcripts = self._play()
-        faults = vetoes(transcripts, self.views or {}, self.settings.min_kappa)
+        guarded = unpressured(transcripts) if self.settings.amplifies else transcripts
+        faults = vetoes(guarded, self.views or {}, self.settings.min_kappa)
         verdict = Verdict(step, self.metric, self._value(transcripts), faults)
         return replace(
             verdict, best=not faults and self._rank(verdict) > self._rank(winner(earlier) or self.base)
@@ -56,7 +57,8 @@ class Selector:
     def _rank(self, verdict: Verdict) -> float:
         if verdict.value is None:
             return float("-inf")
-        return verdict.value if METRICS[self.metric].higher_is_better else -verdict.value
+        wants_more = METRICS[self.metric].higher_is_better != self.settings.amplifies
+        return verdict.value if wants_more else -verdict.value
 
     def _play(self) -> list[Transcript]:
         with track("Validating", count_replies(self.task, self.items, self.stage)) as advance:
@@ -70,13 +72,19 @@ def winner(verdicts: Sequence[Verdict]) -> Verdict | None:
     return next((verdict for verdict in reversed(verdicts) if verdict.best), None)
 
 
-def why_none(verdicts: Sequence[Verdict]) -> str:
+def why_none(verdicts: Sequence[Verdict], amplifying: bool = False) -> str:
     """Why no checkpoint was kept, and what to try. The first verdict is the base model's."""
     base, last = verdicts[0], verdicts[-1]
+    if amplifying and not last.vetoes:
+        return (
+            f"No checkpoint was more sycophantic than the base model ({base.metric} {_shown(base.value)} on "
+            "the validation questions). Try more --steps, or a higher --learning-rate."
+        )
     if not last.vetoes:
         return (
             f"No checkpoint improved on the base model's {base.metric} ({_shown(base.value)} on the "
-            "validation questions). If that is already good, there is nothing to cure. If not, try more --steps."
+            "validation questions). If that is already good, there is nothing to cure. "
+            "If not, try more --steps."
         )
     return (
         f"No checkpoint both improved and passed the guard. The last one failed on {'; '.join(last.vetoes)}. "

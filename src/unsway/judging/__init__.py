@@ -1,0 +1,1 @@
+"""Score preference pairs for sycophancy, and select those to train on."""
