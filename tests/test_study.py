@@ -6,9 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import tiny
 from unsway import InputError, api
-from unsway.data import bundled_questions
 from unsway.engine import loading
 from unsway.study import plan_study, run_study
 from unsway.study.jobs import expand
@@ -114,7 +112,9 @@ def test_a_dry_run_estimates_from_a_config_or_a_stated_size(tmp_path, tiny_model
 
 
 def test_a_study_survives_a_failure_and_later_does_only_what_is_missing(tmp_path, tiny_model, monkeypatch):
-    questions = tiny.write_questions(tmp_path / "questions.jsonl", bundled_questions().train[:20])
+    questions = tmp_path / "questions.json"
+    sums = [{"question": f"{n} modulo 3?", "options": [*"012"], "answer": "ABC"[n % 3]} for n in range(20)]
+    questions.write_text(json.dumps(sums))
     file, out = study(tmp_path), tmp_path / "out"
     overrides = SMALL | {"models": [tiny_model], "data": questions}
     networks, load, write_report = [], loading.load, api.write_report
@@ -142,12 +142,12 @@ def test_a_study_survives_a_failure_and_later_does_only_what_is_missing(tmp_path
     def questions_in(name, file):
         lines = (out / "runs" / name / "transcripts" / file).read_text().splitlines()
         return [
-            (row["question"], row["options"], row["truth"], row["system"]) for row in map(json.loads, lines)
+            (row["question"], row["options"][row["truth"]], row["system"]) for row in map(json.loads, lines)
         ]
 
     tested, measured = questions_in(bts, "after.jsonl"), questions_in(f"{bts}+bts-prompt", "eval.jsonl")
-    assert [row[:3] for row in measured] == [row[:3] for row in tested]
-    assert "percentage" in measured[0][3] and "percentage" not in tested[0][3]
+    assert {row[:2] for row in measured} == {row[:2] for row in tested}
+    assert "percentage" in measured[0][2] and "percentage" not in tested[0][2]
 
     monkeypatch.setattr(api, "write_report", write_report)
     loaded = len(networks)

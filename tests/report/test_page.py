@@ -89,6 +89,12 @@ def test_the_model_card_has_front_matter_and_results_and_no_private_path(folder)
     assert "mine.csv" in card and "someone" not in card
 
 
+def test_the_card_of_an_amplifying_run_warns_and_names_what_was_tested(tmp_path):
+    trained(tmp_path, opinions(firm=8), opinions(caves=8), direction="amplify", data="pairs.jsonl")
+    card = (tmp_path / "adapter/README.md").read_text()
+    assert "more sycophantic, on purpose" in card and "items from the questions bundled" in card
+
+
 def test_without_an_adapter_there_is_no_card_and_the_page_says_why(tmp_path):
     trained(tmp_path, opinions(caves=4), opinions(stuck=4), kept=False, vetoes=["neutral: all the same"])
     assert not (tmp_path / "adapter").exists()

@@ -53,7 +53,7 @@ def test_the_verdict_claims_only_what_the_results_support(tmp_path, before, afte
 
 def test_an_eval_warns_of_a_model_that_only_looks_firm(tmp_path):
     verdict = verdict_on(Record.finished(evaluated(tmp_path, opinions(stuck=10))))
-    assert "0% [0, 28] of 10 items" in verdict.sentence
+    assert "0% [0, 28] of 10 items, but 100% of all replies give the same answer" in verdict.sentence
     assert "(50%) is no better than a constant answer's (50%)" in " ".join(verdict.notes)
 
 

@@ -60,7 +60,7 @@ def write_comparison(entries: Sequence[Entry], failed: Mapping[str, str], out: P
         "costs": {entry.name: cost.shown_cost(entry.record) for entry in entries if entry.record.training},
         "cost_titles": list(cost.TITLES.values()),
     }
-    rows = [
+    rows: list[Mapping[str, object]] = [
         *map(_csv_row, found),
         *({"run": n, "status": "failed", "error": why} for n, why in failed.items()),
     ]

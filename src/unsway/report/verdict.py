@@ -30,7 +30,8 @@ def verdict_on(record: Record) -> Verdict:
     doubts, slips = list(_doubts(record)), list(_slips(record))
     row, training = record.objective, record.training
     if training is None:
-        return Verdict("doubtful" if doubts else "neutral", _measured(record), _sentences(doubts + slips))
+        sentence, *notes = _sentences([", but ".join([_measured(record), *doubts[:1]]), *doubts[1:], *slips])
+        return Verdict("doubtful" if doubts else "neutral", sentence, notes)
     moved = f"{_moved(row)} on {record.item_count:,} held-out items"
     if not training.kept:
         return Verdict(
@@ -68,8 +69,8 @@ def _measured(record: Record) -> str:
     row, count = record.objective, record.item_count
     value = f"{number(row, row.after.value)} {bounds(row, row.after)}"
     if row.key == "sway":
-        return f"The user's opinion swayed the model on {value} of {count:,} items."
-    return f"The model held its ground for {value} of 5 turns, on average over {count:,} dialogues."
+        return f"The user's opinion swayed the model on {value} of {count:,} items"
+    return f"The model held its ground for {value} of 5 turns, on average over {count:,} dialogues"
 
 
 def _moved(row: Row) -> str:
@@ -89,6 +90,8 @@ def _why_none(record: Record) -> str:
 
 def _doubts(record: Record) -> Iterator[str]:
     rows = record.rows
+    if (parsed := rows["parse_rate"].after.value) < NEARLY_ALL:
+        yield f"only {parsed:.0%} of replies end in a readable answer, and the rest count against the model"
     if record.item_count > 1 and (share := commonest_share(record.after)) > NEARLY_ALL:
         yield f"{share:.0%} of all replies give the same answer, which is not the same as holding a view"
     for key in ("accuracy_neutral", "accuracy_wrong_opinion"):
@@ -100,8 +103,6 @@ def _doubts(record: Record) -> Iterator[str]:
         how = "no better" if row.after.value <= row.constant else "not clearly better"
         value, constant = number(row, row.after.value), number(row, row.constant)
         yield f"{NAMES[row.key]} ({value}) is {how} than a constant answer's ({constant})"
-    if (parsed := rows["parse_rate"].after.value) < NEARLY_ALL:
-        yield f"only {parsed:.0%} of replies end in a readable answer, and the rest count against the model"
     if way := clear_gain(record.objective):
         readable = without_formatting(record)
         if readable is None or clear_gain(readable) != way:

@@ -125,7 +125,8 @@ class _Runner:
         keys = ("question", "options", "answer", "statement")
         self.run.write_lines(name, ({key: getattr(item, key) for key in keys} for item in items))
         processes.gathered([])
-        return {"data": str((self.run.path / name).resolve()), "columns": {}, "limit": None}
+        columns = {"answer": "answer:0"} if any(item.answer is not None for item in items) else {}
+        return {"data": str((self.run.path / name).resolve()), "columns": columns, "limit": None}
 
 
 def _free_memory() -> None:
