@@ -75,7 +75,8 @@ class Dpo(Method[DpoSettings]):
         chat, settings = self.model.chat, self.settings
         limit = min(settings.max_tokens, self.model.network.context_length)
         special = {n for n, token in chat.tokenizer.added_tokens_decoder.items() if token.special}
-        groups, dropped = [], Counter[str]()
+        groups: list[Group] = []
+        dropped = Counter[str]()
         for pair in self.items:
             replies = [chat.piece(pair.chosen), chat.piece(pair.rejected)]
             prompt = chat.encode([Message(*turn) for turn in pair.prompt])
