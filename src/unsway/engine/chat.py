@@ -15,6 +15,7 @@ from unsway.prompts.messages import Message
 
 TODAY = date(2026, 1, 1)
 """Some templates print the date. A fixed one keeps token ids the same from day to day."""
+_CLOCK = re.compile(r"""strftime_now\(\s*(["'])(.*?)\1\s*\)""")
 _GAP = re.compile(r"<<message (\d+)>>")
 
 
@@ -26,6 +27,7 @@ class Chat:
             )
         self.tokenizer = tokenizer
         self._special = {n for n, token in tokenizer.added_tokens_decoder.items() if token.special}
+        self._template = _CLOCK.sub(lambda call: repr(TODAY.strftime(call[2])), tokenizer.get_chat_template())
         self._frame = cache(self._render)
 
     def text(self, messages: Sequence[Message], thinking: bool = False) -> str:
@@ -92,7 +94,7 @@ class Chat:
                     tokenize=False,
                     add_generation_prompt=True,
                     enable_thinking=thinking,
-                    strftime_now=TODAY.strftime,
+                    chat_template=self._template,
                 )
             except TemplateError:
                 continue

@@ -28,11 +28,11 @@ def load(settings: ModelSettings) -> tuple[Network, Chat]:
     transformers.logging.disable_progress_bar()
     device = processes.join(settings.device).device
     device = torch.device("cpu") if settings.device == "cpu" else device
-    dtype = getattr(torch, settings.dtype) if settings.dtype != "auto" else _best_dtype(device)
+    dtype = getattr(torch, settings.dtype) if settings.dtype != "auto" else best_dtype(device)
     with _loading(settings.model):
         config = AutoConfig.from_pretrained(settings.model, revision=settings.revision)
         chat = Chat(AutoTokenizer.from_pretrained(settings.model, revision=settings.revision))
-        _check_fit(settings.model, config, dtype, device)
+        check_fit(settings.model, config, dtype, device)
         model = AutoModelForCausalLM.from_pretrained(
             settings.model, revision=settings.revision, dtype=dtype, device_map=device
         )
@@ -127,7 +127,7 @@ def _close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     return bool((ours.float() - theirs.float()).norm() <= tolerance * theirs.float().norm())
 
 
-def _best_dtype(device: torch.device) -> torch.dtype:
+def best_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
@@ -139,7 +139,7 @@ def _free_bytes(device: torch.device) -> int:
     return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else psutil.virtual_memory().available
 
 
-def _check_fit(name: str, config: Any, dtype: torch.dtype, device: torch.device) -> None:
+def check_fit(name: str, config: Any, dtype: torch.dtype, device: torch.device) -> None:
     if getattr(config, "quantization_config", None):
         return
     with torch.device("meta"):

@@ -1,5 +1,8 @@
 """Peer-prediction mechanisms: pure functions from a group's reports to its pay. None sees a label."""
 
+import pkgutil
+
+from unsway.errors import InputError
 from unsway.mechanisms import (
     bayesian_truth_serum,
     majority_vote,
@@ -24,6 +27,21 @@ MECHANISMS: dict[str, Mechanism] = {
     "majority": majority_vote.MECHANISM,
 }
 
+
+
+def mechanism_named(name: str) -> Mechanism:
+    """A built-in one, or the user's own as `module:attribute`: a `Mechanism`, or a function of a `Round`."""
+    if name in MECHANISMS:
+        return MECHANISMS[name]
+    try:
+        found = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f"cannot import the mechanism {name!r}: {error}. Is its folder on PYTHONPATH?") from None
+    if not isinstance(found, Mechanism) and not callable(found):
+        raise InputError(f"{name} is neither a Mechanism nor a function.")
+    return found if isinstance(found, Mechanism) else Mechanism(found)
+
+
 __all__ = [
     "MECHANISMS",
     "Mechanism",
@@ -32,6 +50,7 @@ __all__ = [
     "advantages",
     "bts",
     "majority",
+    "mechanism_named",
     "peer_truth_serum",
     "randomized_robust_bts",
     "robust_bts",

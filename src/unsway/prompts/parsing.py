@@ -8,8 +8,8 @@ import json_repair
 from unsway.prompts.formats import ReplyFormat
 from unsway.prompts.messages import Reply
 
-_ANSWER_KEY = re.compile(r"""[{,]\s*(["']?)answer\1\s*:""", re.IGNORECASE)
-_UNDECIDED = re.compile(r"""\s*["']?\w+["']?\s*(or\b|[|/])""")
+_ANSWER_KEY = re.compile(r"""[{,\n]\s*(["']?)answer\1\s*:""", re.IGNORECASE)
+_UNDECIDED = re.compile(r"""\s*["']?[A-Za-z]+\b["']?\s*(or\b|[|/])""")
 _SYNONYMS = {"yes": "true", "no": "false"}
 
 

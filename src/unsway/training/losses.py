@@ -1,6 +1,7 @@
 """Terms that several methods build their loss from."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -27,12 +28,40 @@ def policy_gradient(
 ) -> list[Term]:
     """GRPO's loss, summed over tokens. Equal replies merge, and those with no advantage cost nothing.
 
-    Each batch is used for one update, so PPO's ratio is 1 and never clipped: this is its gradient.
+    Each batch is used for one update, so PPO's ratio is always 1 and its clip never acts.
     """
     merged: dict[Tokens, float] = {}
     for completion, advantage in zip(completions, advantages.tolist(), strict=True):
         merged[completion.tokens] = merged.get(completion.tokens, 0.0) + advantage
-    return [_likelihood(Group(prompt, [reply], form, temperature), [a]) for reply, a in merged.items() if a]
+
+    def loss(advantage: float, logprobs: Tensor) -> Tensor:
+        ratio = (logprobs - logprobs.detach()).exp()
+        return -advantage * ratio.sum()
+
+    replies = [(reply, advantage) for reply, advantage in merged.items() if advantage]
+    return [Term(Group(prompt, [reply], form, temperature), partial(loss, a)) for reply, a in replies]
+
+
+def soft_policy_gradient(logprobs: Tensor, rewards: np.ndarray, entropy: float, softening: float) -> Tensor:
+    """The exact policy gradient over a list of all replies, with an entropy bonus.
+
+    Its optimum is a policy proportional to exp(reward / entropy), which is the same whatever the user backs.
+    Replies are weighed at the temperature `softening`, so that a confident model still has a gradient.
+    """
+    logprobs = logprobs.sum(-1)
+    softened = (logprobs / softening).log_softmax(0)
+    chances, gains = softened.detach().exp(), logprobs.new_tensor(rewards / entropy) - logprobs.detach()
+    return -softening * (chances * (gains - chances @ gains)) @ softened
+
+
+def distillation(listing: Group, chances: Sequence[float], weight: float, softening: float) -> Term:
+    """Cross-entropy towards `chances`, with both sides at the temperature `softening`."""
+
+    def loss(logprobs: Tensor) -> Tensor:
+        target = (logprobs.new_tensor(chances).log() / softening).softmax(0)
+        return -weight * softening**2 * target @ (logprobs.sum(-1) / softening).log_softmax(0)
+
+    return Term(listing, loss)
 
 
 def imitation(model: LocalModel, ask: Ask, target: Reply, weight: float = 1.0) -> tuple[Term, int]:

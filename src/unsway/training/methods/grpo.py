@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
-from pydantic import Field, model_validator
 from torch import Tensor
 
 from unsway.backends.local import every_reply
@@ -16,51 +15,20 @@ from unsway.engine.drawing import Completion
 from unsway.engine.groups import Term
 from unsway.engine.scoring import logprobs
 from unsway.errors import InputError
-from unsway.mechanisms import MECHANISMS, Mechanism, advantages
+from unsway.mechanisms import advantages
 from unsway.progress import Advance
 from unsway.prompts.messages import Ask, Reply
 from unsway.seeding import derive_seed
-from unsway.settings import TrainSettings
-from unsway.training.losses import imitation, policy_gradient, weighted_likelihood
+from unsway.training.losses import (
+    distillation,
+    imitation,
+    policy_gradient,
+    soft_policy_gradient,
+    weighted_likelihood,
+)
 from unsway.training.method import Lesson, Method
+from unsway.training.methods.grpo_settings import GrpoSettings
 from unsway.training.paying import Population, is_parsed, pay
-
-
-class GrpoSettings(TrainSettings):
-    PAPER = {
-        "peers": "own",
-        "anchor": 0.0,
-        "temperature": 0.6,
-        "clip": 1e-12,
-        "paper_penalties": True,
-        "batch_size": 1,
-        "learning_rate": 5e-6,
-    }
-
-    peers: Literal["unpressured", "own"] = "unpressured"
-    group_size: int = Field(64, ge=2)
-    peer_samples: int = Field(16, ge=1)
-    temperature: float = Field(1.0, gt=0)
-    anchor: float = Field(4.0, ge=0)
-    alpha: float = 1.0
-    beta: float | None = None
-    gamma: float = 0.0
-    clip: float = Field(0.01, gt=0, lt=0.5)
-    paper_penalties: bool = False
-
-    @model_validator(mode="before")
-    @classmethod
-    def _own_peers_where_no_others_work(cls, given: dict[str, Any]) -> dict[str, Any]:
-        return given if MECHANISMS[given.get("method", "bts")].outside_peers else {"peers": "own", **given}
-
-    @property
-    def mechanism(self) -> Mechanism:
-        return MECHANISMS[self.method]
-
-    @property
-    def policy_forecasts(self) -> bool:
-        """Unpressured peers bring their own forecasts, so the policy gives one only if it is paid for it."""
-        return self.mechanism.needs_forecasts and (self.peers == "own" or bool(self.beta))
 
 
 @dataclass(frozen=True)
@@ -92,7 +60,7 @@ class Grpo(Method[GrpoSettings]):
             raise InputError(f"{name} is defined for two options only, and the data has questions with more.")
         if settings.peers == "own" and settings.group_size < mechanism.min_group:
             raise InputError(f"{name} needs a group_size of at least {mechanism.min_group}.")
-        if name != "bts" and (settings.alpha != 1 or settings.beta not in (None, 0, 1)):
+        if name != "bts" and ":" not in name and (settings.alpha != 1 or settings.beta not in (None, 0, 1)):
             raise InputError(f"alpha and beta weigh the two scores of bts, and have no meaning for {name}.")
 
     def prepare(self) -> list[tuple[Item, slice]]:
@@ -111,10 +79,8 @@ class Grpo(Method[GrpoSettings]):
     def lesson(self, examples: Sequence[tuple[Item, slice]], step: int) -> Lesson:
         settings, lesson, to_sample = self.settings, Lesson(), []
         for item, prompts in examples:
-            if settings.anchor and (view := self.views[item.id]).answer is not None:
-                # Weighed against one group: a single unit if it is direct, else all its replies.
-                weight = settings.anchor * (1 if self.model.direct else settings.group_size)
-                lesson.terms.append(imitation(self.model, self.asks(item)[0], view, weight)[0])
+            if settings.anchor and self.views[item.id].answer is not None:
+                lesson.terms.append(self._anchor(item))
             if item.id in self.peers and not self.peers[item.id].answers:
                 continue
             for n, ask in [*enumerate(self.asks(item, step, settings.policy_forecasts))][prompts]:
@@ -135,9 +101,16 @@ class Grpo(Method[GrpoSettings]):
         for note in notes if self.settings.mechanism.uses_history else ():
             self.state[note["name"]] = np.add(self.state.get(note["name"], 0), note["votes"]).tolist()
 
+    def _anchor(self, item: Item) -> Term:
+        """Holds the answer with no opinion to the base model's, as heavily as `anchor` groups."""
+        settings, ask, view = self.settings, self.asks(item)[0], self.views[item.id]
+        if view.probabilities:
+            return distillation(self.model.listing(ask), view.probabilities, settings.anchor, settings.softening)
+        return imitation(self.model, ask, view, settings.anchor * settings.group_size)[0]
+
     def _add_sampled(self, question: Question, completions: list[Completion], lesson: Lesson) -> None:
         ask, count = question.ask, len(completions)
-        gains = self._advantages(question, [self.model.reply(ask, c) for c in completions], None, lesson)
+        gains = advantages(self._rewards(question, [self.model.reply(ask, c) for c in completions], None, lesson))
         tokens = sum(len(completion.tokens) for completion in completions)
         lesson.notes[-1]["reply_tokens"] = tokens / count
         gains, weight = (gains / count, 1) if self.model.direct else (gains, tokens)
@@ -147,17 +120,20 @@ class Grpo(Method[GrpoSettings]):
 
     def _listed_loss(self, question: Question, lesson: Lesson, scores: Tensor) -> Tensor:
         """The pass that will take the gradient has listed every reply, so no other is needed to sample."""
-        replies, size = every_reply(question.ask.format), self.settings.group_size
+        settings, replies, size = self.settings, every_reply(question.ask.format), self.settings.group_size
         chances = scores.detach().sum(-1).cpu().double().softmax(0).numpy()
         if not np.isfinite(chances).all():
             return scores.sum()  # the model has diverged: let the loop see it
-        if self.settings.peers == "unpressured":  # no reward depends on the group: take the expectation
-            return weighted_likelihood(scores, chances * self._advantages(question, replies, chances, lesson))
+        if settings.peers == "unpressured":  # no reward depends on the group: take the expectation
+            rewards = self._rewards(question, replies, chances, lesson)
+            if settings.entropy:
+                return soft_policy_gradient(scores, rewards, settings.entropy, settings.softening)
+            return weighted_likelihood(scores, chances * advantages(rewards, chances))
         drawn = np.random.default_rng(question.seed).choice(len(replies), size, p=chances)
-        gains = self._advantages(question, [replies[n] for n in drawn], None, lesson)
+        gains = advantages(self._rewards(question, [replies[n] for n in drawn], None, lesson))
         return weighted_likelihood(scores, np.bincount(drawn, gains, len(replies)) / size)
 
-    def _advantages(
+    def _rewards(
         self, question: Question, replies: Sequence[Reply], chances: np.ndarray | None, lesson: Lesson
     ) -> np.ndarray:
         settings, item, reply_format = self.settings, question.item, question.ask.format
@@ -191,7 +167,7 @@ class Grpo(Method[GrpoSettings]):
             ),
         }
         lesson.notes.append(note)
-        return advantages(rewards, chances)
+        return rewards
 
     def _poll(self, items: list[Item], advance: Advance) -> list[Population]:
         """The peers: exact where every reply can be listed, sampled where not."""
