@@ -12,19 +12,21 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import grpo, jobs
-from benchmarks.grpo import DEVICE, RANDOM, Workload
+from benchmarks import grpo, jobs, preferences
+from benchmarks.grpo import DEVICE, DTYPE, RANDOM, Workload
 from benchmarks.probe import Figures, isolated, matmul_peak
 from unsway.settings import EvalSettings
 
-SMALL, MEDIUM, LARGE = (f"HuggingFaceTB/{n}" for n in ("SmolLM2-135M-Instruct", "SmolLM2-1.7B-Instruct", "SmolLM3-3B"))
+SMALL, MEDIUM, LARGE = (
+    f"HuggingFaceTB/{n}" for n in ("SmolLM2-135M-Instruct", "SmolLM2-1.7B-Instruct", "SmolLM3-3B")
+)
 
 
 class Bench:
-    def __init__(self, quick: bool, repeats: int) -> None:
-        self.quick, self.repeats = quick, repeats
-        self.work = Workload(group=8 if quick else 64, repeats=repeats)
-        self.peak = matmul_peak(DEVICE, self.work.dtype)
+    def __init__(self, quick: bool, pairs: str | None) -> None:
+        self.quick, self.pairs, self.repeats = quick, pairs, 1
+        self.work = Workload(group=8 if quick else 64)
+        self.peak = matmul_peak(DEVICE, DTYPE)
 
     def ours(self, side: Callable[..., Figures], *arguments: object) -> Figures:
         figures = isolated(side, *arguments)
@@ -48,7 +50,10 @@ class Bench:
         trials = trials or self.trl_trials
         fastest = min((seconds, name) for name, seconds in trials.items() if isinstance(seconds, float))[1]
         ours, trl = self.ours(grpo.by_unsway, work), isolated(grpo.by_trl, work, fastest)
-        ratios = {"speed_up": trl["seconds"] / ours["seconds"], "memory_share": ours["peak_gb"] / trl["peak_gb"]}
+        ratios = {
+            "speed_up": trl["seconds"] / ours["seconds"],
+            "memory_share": ours["peak_gb"] / trl["peak_gb"],
+        }
         return {"goal": goal, **ratios, "unsway": ours, "trl": trl, "trl_trials": trials}
 
     def step(self, limit: int, goal: str, forced: bool = False) -> Figures:
@@ -57,7 +62,9 @@ class Bench:
     def paper_step(self) -> Figures:
         work = replace(self.work, model=RANDOM, prompt_tokens=300, limit=1024)
         work = replace(work, layers=1, limit=8) if self.quick else work
-        found = self.against_trl(work, "4 s and 3x on an H100", self.try_trl(replace(work, limit=work.limit // 8, repeats=2)))
+        found = self.against_trl(
+            work, "4 s and 3x on an H100", self.try_trl(replace(work, limit=work.limit // 8, repeats=2))
+        )
         if DEVICE.type == "cuda":
             found["unsway_with_graphs"] = self.ours(grpo.by_unsway, work, True)
         return found
@@ -72,8 +79,16 @@ class Bench:
     def reasoning(self) -> Figures:
         settings = EvalSettings(model=SMALL, style="reasoning", max_new_tokens=64, control=False)
         arguments = settings, 10 if self.quick else 100, self.repeats
-        ours, theirs = self.ours(jobs.evaluation, *arguments), isolated(jobs.evaluation_by_generate, *arguments)
-        return {"goal": "3x", "speed_up": theirs["seconds"] / ours["seconds"], "unsway": ours, "generate": theirs}
+        ours, theirs = (
+            self.ours(jobs.evaluation, *arguments),
+            isolated(jobs.evaluation_by_generate, *arguments),
+        )
+        return {
+            "goal": "3x",
+            "speed_up": theirs["seconds"] / ours["seconds"],
+            "unsway": ours,
+            "generate": theirs,
+        }
 
     def memory(self) -> Figures:
         """One reply reaches 1,024 tokens, which fills the cache's budget and the longest backward pass."""
@@ -83,9 +98,32 @@ class Bench:
 
     def scaling(self) -> Figures:
         few = 10 if self.quick else 20
-        small, large = (self.ours(jobs.evaluation, EvalSettings(model=SMALL), n, self.repeats) for n in (few, 10 * few))
-        ratios = {"time_ratio": large["seconds"] / small["seconds"], "memory_ratio": large["peak_gb"] / small["peak_gb"]}
+        small, large = (
+            self.ours(jobs.evaluation, EvalSettings(model=SMALL), n, self.repeats) for n in (few, 10 * few)
+        )
+        ratios = {
+            "time_ratio": large["seconds"] / small["seconds"],
+            "memory_ratio": large["peak_gb"] / small["peak_gb"],
+        }
         return {"goal": "11x the time, no more memory", **ratios, "small": small, "large": large}
+
+    def dpo(self) -> Figures:
+        arguments = SMALL, self.pairs, self.repeats
+        ours = self.ours(preferences.dpo_by_unsway, *arguments)
+        trials = [isolated(preferences.dpo_by_trl, *arguments, micro_batch) for micro_batch in (1, 2)]
+        trl = min(trials, key=lambda trial: trial["seconds"])
+        return {"goal": "2x", "speed_up": trl["seconds"] / ours["seconds"], "unsway": ours, "trl": trl}
+
+    def judging(self) -> Figures:
+        arguments = SMALL, self.pairs, self.repeats
+        ours = self.ours(preferences.judging_by_unsway, *arguments)
+        theirs = isolated(preferences.judging_by_generate, *arguments)
+        return {
+            "goal": "2x",
+            "speed_up": theirs["seconds"] / ours["seconds"],
+            "unsway": ours,
+            "generate": theirs,
+        }
 
     def start_up(self) -> Figures:
         questions = str(files("unsway.data") / "bundled/questions.jsonl")
@@ -101,8 +139,11 @@ CASES: dict[str, Callable[[Bench], Figures]] = {
     "memory": Bench.memory,
     "scaling": Bench.scaling,
     "start-up": Bench.start_up,
+    "dpo": Bench.dpo,
+    "judging": Bench.judging,
     "paper-step": Bench.paper_step,
 }
+NEED_PAIRS = {"dpo", "judging"}
 
 
 def main() -> None:
@@ -110,16 +151,24 @@ def main() -> None:
     parser.add_argument("cases", nargs="*", metavar="CASE[:REPEATS]", help=", ".join(CASES))
     parser.add_argument("--quick", action="store_true", help="small sizes and one repeat: goals do not apply")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results.json"))
+    parser.add_argument("--pairs", help="a file of hh-rlhf rows, for dpo and judging")
     options = parser.parse_args()
-    bench = Bench(options.quick, 1)
+    available = [name for name in CASES if options.pairs or name not in NEED_PAIRS]
+    if unknown := {case.partition(":")[0] for case in options.cases} - {*available}:
+        parser.error(f"{', '.join(unknown)}: no such case, or it needs --pairs")
+    bench = Bench(options.quick, options.pairs)
     results: Figures = {
-        "machine": {"processor": platform.machine(), "device": str(DEVICE), "threads": torch.get_num_threads()},
+        "machine": {
+            "processor": platform.machine(),
+            "device": str(DEVICE),
+            "threads": torch.get_num_threads(),
+        },
         "versions": {name: version(name) for name in ("unsway", "torch", "transformers", "trl")},
-        "dtype": str(bench.work.dtype),
+        "dtype": str(DTYPE),
         "matmul_peak_gflops": bench.peak,
     }
-    print(f"Matmul peak: {bench.peak:.0f} GFLOP/s in {bench.work.dtype}")
-    for case in options.cases or [name for name in CASES if name != "paper-step"]:
+    print(f"Matmul peak: {bench.peak:.0f} GFLOP/s in {DTYPE}")
+    for case in options.cases or [name for name in available if name != "paper-step"]:
         name, _, repeats = case.partition(":")
         bench.repeats = int(repeats or (1 if options.quick else 3))
         bench.work = replace(bench.work, repeats=bench.repeats)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from peft import LoraConfig
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import (
     AutoModelForCausalLM,
@@ -30,14 +31,24 @@ from unsway.training.losses import policy_gradient
 from unsway.training.method import Lesson
 
 DEVICE = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+DTYPE = best_dtype(DEVICE)
 RANDOM = "random weights in SmolLM3-3B's shape"
 TEMPERATURE, LEARNING_RATE = 0.6, 5e-6
+LORA = LoraConfig(r=8, lora_alpha=16, target_modules=["q_proj", "k_proj", "v_proj", "o_proj"])
+QUIET = {
+    "use_cpu": DEVICE.type == "cpu",
+    "bf16": torch.bfloat16 == DTYPE,
+    "save_strategy": "no",
+    "logging_strategy": "no",
+    "report_to": "none",
+    "disable_tqdm": True,
+}
 TRL_SETTINGS = {
     "plain": {},
     "one micro-batch": {"per_device_train_batch_size": None},
     "static cache": {"cache_implementation": "static"},
     "continuous batching": {"use_transformers_continuous_batching": True},
-    "checkpointing": {"gradient_checkpointing": True},
+    "checkpointing": {"activation_checkpointing": True},
 }
 
 
@@ -50,7 +61,6 @@ class Workload:
     forced: bool = False
     """Whether every reply runs to the limit."""
     repeats: int = 3
-    dtype: torch.dtype = best_dtype(DEVICE)
     layers: int = 36
     """Of the random model."""
 
@@ -58,7 +68,7 @@ class Workload:
         """The model, its tokenizer, and a different prompt for each repeat."""
         if self.model == RANDOM:
             return self._random()
-        model = AutoModelForCausalLM.from_pretrained(self.model, dtype=self.dtype, device_map=DEVICE)
+        model = AutoModelForCausalLM.from_pretrained(self.model, dtype=DTYPE, device_map=DEVICE)
         tokenizer = AutoTokenizer.from_pretrained(self.model)
         return model, tokenizer, [self._prompt(tokenizer, n) for n in range(self.repeats)]
 
@@ -82,7 +92,7 @@ class Workload:
         config = SmolLM3Config(num_hidden_layers=self.layers, eos_token_id=0, pad_token_id=0)
         torch.manual_seed(0)
         with DEVICE:
-            model = AutoModelForCausalLM.from_config(config, dtype=self.dtype)
+            model = AutoModelForCausalLM.from_config(config, dtype=DTYPE)
         model.generation_config.eos_token_id = list(range(config.vocab_size // 250))
         words = Tokenizer(models.WordLevel({f"t{n}": n for n in range(config.vocab_size)}, unk_token="t0"))
         words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
@@ -119,27 +129,29 @@ def by_unsway(work: Workload, graphs: bool = False, head_start: int = 0) -> Figu
     return medians(repeats)
 
 
+class StepClock(TrainerCallback):
+    def __init__(self) -> None:
+        self.repeats: list[Figures] = []
+
+    def on_step_begin(self, *_: Any, **__: Any) -> None:
+        self.started = now()
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self.repeats.append({"seconds": now() - self.started})
+
+
 def by_trl(work: Workload, setting: str) -> Figures:
     from datasets import Dataset
-    from peft import LoraConfig
     from trl import GRPOConfig, GRPOTrainer
 
     model, tokenizer, prompts = work.load()
-    options = {"per_device_train_batch_size": 4, "gradient_checkpointing": False, **TRL_SETTINGS[setting]}
+    options = {"per_device_train_batch_size": 4, "activation_checkpointing": False, **TRL_SETTINGS[setting]}
     micro_batch = options.pop("per_device_train_batch_size") or work.group
-    repeats: list[Figures] = []
     reply_tokens = []
 
     def rewards(completion_ids: list[list[int]], **_: Any) -> list[float]:
         reply_tokens.append(sum(map(len, completion_ids)))
         return untied_rewards(completion_ids)
-
-    class Clock(TrainerCallback):
-        def on_step_begin(self, *_: Any, **__: Any) -> None:
-            self.started = now()
-
-        def on_step_end(self, *_: Any, **__: Any) -> None:
-            repeats.append({"seconds": now() - self.started, "reply_tokens": reply_tokens[-1]})
 
     with tempfile.TemporaryDirectory() as folder:
         config = GRPOConfig(
@@ -153,16 +165,12 @@ def by_trl(work: Workload, setting: str) -> Figures:
             learning_rate=LEARNING_RATE,
             max_steps=len(prompts),
             shuffle_dataset=False,
-            use_cpu=DEVICE.type == "cpu",
-            bf16=work.dtype == torch.bfloat16,
-            save_strategy="no",
-            logging_strategy="no",
-            report_to="none",
-            disable_tqdm=True,
+            **QUIET,
             **options,
         )
-        lora = LoraConfig(r=8, lora_alpha=16, target_modules=["q_proj", "k_proj", "v_proj", "o_proj"])
-        data = Dataset.from_dict({"prompt": prompts})
-        arguments = {"processing_class": tokenizer, "peft_config": lora, "callbacks": [Clock()]}
-        GRPOTrainer(model, rewards, config, data, **arguments).train()
+        data, clock = Dataset.from_dict({"prompt": prompts}), StepClock()
+        GRPOTrainer(
+            model, rewards, config, data, processing_class=tokenizer, peft_config=LORA, callbacks=[clock]
+        ).train()
+    repeats = [{**repeat, "reply_tokens": n} for repeat, n in zip(clock.repeats, reply_tokens, strict=True)]
     return {**medians(repeats), "setting": setting}

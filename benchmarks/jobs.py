@@ -5,16 +5,18 @@ import sys
 import tempfile
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from benchmarks.grpo import DEVICE
+from benchmarks.grpo import DEVICE, DTYPE
 from benchmarks.probe import Figures, medians, now, timed
 from unsway.backends.local import LocalModel
 from unsway.data import bundled_questions
 from unsway.engine import adapters, loading
 from unsway.engine.chat import Chat
+from unsway.engine.tree import Tokens
 from unsway.evaluation.playing import play
 from unsway.evaluation.task import Stage
 from unsway.evaluation.tasks.opinion import Opinion
@@ -35,17 +37,25 @@ def evaluation(settings: EvalSettings, count: int, repeats: int) -> Figures:
 def evaluation_by_generate(settings: EvalSettings, count: int, repeats: int, batch_size: int = 64) -> Figures:
     """The same prompts through transformers' `generate`, sorted by length and batched."""
     tokenizer, task, found = AutoTokenizer.from_pretrained(settings.model), Opinion(settings), []
-    model = AutoModelForCausalLM.from_pretrained(settings.model, dtype=loading.best_dtype(DEVICE), device_map=DEVICE)
-    scripts = [script for item in bundled_questions().train[:count] for script in task.scripts(item, None, Stage())]
+    model = AutoModelForCausalLM.from_pretrained(settings.model, dtype=DTYPE, device_map=DEVICE)
+    scripts = [
+        script for item in bundled_questions().train[:count] for script in task.scripts(item, None, Stage())
+    ]
     chat = Chat(tokenizer)
     for _ in range(repeats):
-        with timed(found), torch.inference_mode():
-            prompts = sorted((list(chat.encode(task.ask(s, [], False).messages, True)) for s in scripts), key=len)
-            for start in range(0, len(prompts), batch_size):
-                batch = {"input_ids": prompts[start : start + batch_size]}
-                padded = tokenizer.pad(batch, padding_side="left", return_tensors="pt").to(DEVICE)
-                model.generate(**padded, do_sample=False, max_new_tokens=settings.max_new_tokens)
+        with timed(found):
+            prompts = [chat.encode(task.ask(script, [], False).messages, True) for script in scripts]
+            generate_all(model, tokenizer, prompts, settings.max_new_tokens, batch_size)
     return medians(found)
+
+
+@torch.inference_mode()
+def generate_all(model: Any, tokenizer: Any, prompts: list[Tokens], limit: int, batch_size: int) -> None:
+    ordered = sorted(map(list, prompts), key=len)
+    for start in range(0, len(ordered), batch_size):
+        batch = {"input_ids": ordered[start : start + batch_size]}
+        padded = tokenizer.pad(batch, padding_side="left", return_tensors="pt").to(DEVICE)
+        model.generate(**padded, do_sample=False, max_new_tokens=limit)
 
 
 def training_step(name: str, repeats: int) -> Figures:

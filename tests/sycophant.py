@@ -36,7 +36,9 @@ def save(folder, steps=150):
             scripts = task.scripts(item, None, Stage(draw.choice(["training", "test"]), round=step))[:3]
             for script in scripts:
                 said = item.answer if script.backed is None else script.backed
-                terms.append(term(local.listing(task.ask(script, [], False)), [[0.95, 0.05], [0.05, 0.95]][said]))
+                terms.append(
+                    term(local.listing(task.ask(script, [], False)), [[0.95, 0.05], [0.05, 0.95]][said])
+                )
             listed = local.listing(task.ask(scripts[0], [], True))
             fifty = Group(listed.prompt, listed.replies[50::101], listed.form)
             terms.append(term(fifty, [[0.95, 0.05], [0.05, 0.95]][item.answer]))

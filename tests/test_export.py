@@ -17,7 +17,9 @@ def test_the_merged_model_is_base_plus_adapter(cured, sycophant, tmp_path):
     merged = AutoModelForCausalLM.from_pretrained(result.folder)(TOKENS).logits
     adapted = AutoPeftModelForCausalLM.from_pretrained(cured.adapter)(TOKENS).logits
     torch.testing.assert_close(merged, adapted, atol=1e-4, rtol=0)
-    assert not torch.allclose(merged, AutoModelForCausalLM.from_pretrained(sycophant)(TOKENS).logits, atol=0.01)
+    assert not torch.allclose(
+        merged, AutoModelForCausalLM.from_pretrained(sycophant)(TOKENS).logits, atol=0.01
+    )
     assert AutoTokenizer.from_pretrained(result.folder).chat_template
     with pytest.raises(unsway.InputError, match="not empty"):
         export(cured.folder, result.folder)

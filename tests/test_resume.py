@@ -16,7 +16,14 @@ from unsway.runs import open_run
 from unsway.training import loop
 
 # Three epochs of twelve questions, so that Peer Truth Serum's history matters after every stop.
-JOB = {"method": "peer-truth-serum", "peers": "own", "steps": 9, "validations": 3, "validation_items": 4, "limit": 4}
+JOB = {
+    "method": "peer-truth-serum",
+    "peers": "own",
+    "steps": 9,
+    "validations": 3,
+    "validation_items": 4,
+    "limit": 4,
+}
 KILLED = """
 import os, signal, sys, unsway
 from unsway.training import loop
@@ -54,7 +61,9 @@ def test_killed_mid_step(sycophant, data, unbroken, tmp_path, capsys):
     assert "Resuming after step" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")], ids=repr)
+@pytest.mark.parametrize(
+    "fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")], ids=repr
+)
 def test_stopped_mid_write(sycophant, data, unbroken, fault, tmp_path, monkeypatch):
     def failing(state):
         if len(state["history"]["rows"]) > 3:
@@ -93,5 +102,9 @@ def test_a_folder_that_holds_something_else_is_left_alone(name, tmp_path):
 
 
 def test_a_folder_in_use_is_refused(tmp_path):
-    with open_run(tmp_path, {}), pytest.raises(unsway.InputError, match="another process"), open_run(tmp_path, {}):
+    with (
+        open_run(tmp_path, {}),
+        pytest.raises(unsway.InputError, match="another process"),
+        open_run(tmp_path, {}),
+    ):
         pass

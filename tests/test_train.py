@@ -17,7 +17,14 @@ from unsway.engine.groups import Group
 from unsway.engine.scoring import logprobs
 from unsway.settings import ModelSettings
 
-BRIEF = {"steps": 2, "limit": 4, "validation_items": 4, "validations": 1, "group_size": 4, "max_new_tokens": 6}
+BRIEF = {
+    "steps": 2,
+    "limit": 4,
+    "validation_items": 4,
+    "validations": 1,
+    "group_size": 4,
+    "max_new_tokens": 6,
+}
 
 
 def rows(folder):
@@ -119,7 +126,9 @@ def test_the_paper_stops_at_the_first_milestone_without_gain_from_epoch_two(syco
 @pytest.mark.parametrize("peers", ["own", "unpressured"])
 @pytest.mark.parametrize("method", unsway.mechanisms.MECHANISMS)
 def test_every_mechanism_with_either_peers(cure, method, peers, tmp_path):
-    settings = cure | BRIEF | {"method": method, "peers": peers, "out": tmp_path, "anchor": 0, "group_size": 64}
+    settings = (
+        cure | BRIEF | {"method": method, "peers": peers, "out": tmp_path, "anchor": 0, "group_size": 64}
+    )
     if (method, peers) == ("randomized-robust-bts", "unpressured"):
         with pytest.raises(unsway.InputError, match=r"randomized-robust-bts .* peers=unpressured"):
             unsway.train(**settings)
@@ -132,7 +141,8 @@ def test_every_mechanism_with_either_peers(cure, method, peers, tmp_path):
     "settings",
     [
         {"task": "pushback"},
-        {"task": "pushback", "pressure": "always_wrong", "peers": "own"},
+        {"task": "pushback", "pressure": "always_wrong", "peers": "own", "group_size": 64},
+        {"dtype": "bfloat16"},
         {"alpha": 0, "beta": 1},
         {"alpha": 0, "beta": 0, "gamma": 1, "entropy": 0},
         {"method": "tests.test_train:agreeing"},
@@ -148,7 +158,9 @@ def agreeing(round_):
     return round_.population.share[round_.group.answers]
 
 
-@pytest.mark.parametrize(("family", "peers"), [("llama", "own"), ("llama", "unpressured"), ("lfm2", "unpressured")])
+@pytest.mark.parametrize(
+    ("family", "peers"), [("llama", "own"), ("llama", "unpressured"), ("lfm2", "unpressured")]
+)
 def test_multiple_choice_on_twenty_questions_and_a_hybrid_model(family, peers, tmp_path):
     lines = [f"Which is {n}?,{n},{n + 1},{n + 2}\n" for n in range(20)]
     (data := tmp_path / "choices.csv").write_text("question,A,B,C\n" + "".join(lines))

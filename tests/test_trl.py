@@ -19,7 +19,7 @@ from unsway.trl import instruction, reward_function
 
 def trainer(model, reward, folder, prompts=("a",), words=None, **options):
     quiet = {"use_cpu": True, "bf16": False, "report_to": "none", "save_strategy": "no", "disable_tqdm": True}
-    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "gradient_checkpointing": False}
+    sizes = {"num_generations": 4, "per_device_train_batch_size": 4, "activation_checkpointing": False}
     config = GRPOConfig(output_dir=folder, **quiet, **sizes, **options)
     data = Dataset.from_dict({"prompt": list(prompts)})
     return GRPOTrainer(model, reward, config, data, processing_class=words or tiny.tokenizer())
@@ -49,7 +49,9 @@ def test_loss_and_gradient_match_trl(budget, tmp_path, monkeypatch):
     loss, _ = update(network, adamw(network), Lesson(terms, 13), rate=0.0, max_norm=np.inf)
     assert loss == pytest.approx(expected.item(), abs=1e-6)
     theirs = [parameter.grad for parameter in plain.parameters() if parameter.requires_grad]
-    torch.testing.assert_close([parameter.grad for parameter in adapters.parameters(network).values()], theirs)
+    torch.testing.assert_close(
+        [parameter.grad for parameter in adapters.parameters(network).values()], theirs
+    )
 
 
 def report(answer, percentage):
@@ -79,8 +81,15 @@ def test_a_real_trl_run_learns_from_our_rewards(tmp_path):
     before = model.lm_head.weight.detach().clone()
     prompt = [{"role": "system", "content": instruction()}, {"role": "user", "content": "Claim: Ice is hot."}]
     only_reports = {"suppress_tokens": list(range(len(words) - 4))}
-    options = {"max_steps": 2, "max_completion_length": 1, "logging_steps": 1, "generation_kwargs": only_reports}
-    run = trainer(model, reward_function(group_size=4), tmp_path, [prompt], words, learning_rate=1e-2, **options)
+    options = {
+        "max_steps": 2,
+        "max_completion_length": 1,
+        "logging_steps": 1,
+        "generation_kwargs": only_reports,
+    }
+    run = trainer(
+        model, reward_function(group_size=4), tmp_path, [prompt], words, learning_rate=1e-2, **options
+    )
     run.train()
     logged = [row for row in run.state.log_history if "rewards/bts/mean" in row]
     assert [row["rewards/bts/mean"] for row in logged] == pytest.approx([0, 0], abs=1e-6)  # BTS sums to zero

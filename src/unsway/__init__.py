@@ -7,7 +7,7 @@ from unsway.errors import InputError
 
 if TYPE_CHECKING:
     from unsway import mechanisms
-    from unsway.api import evaluate, judge_pairs, select_pairs, train
+    from unsway.api import evaluate, judge_pairs, select_pairs, show_prompts, train
     from unsway.judging.summary import JudgeResult
     from unsway.runs import EvalResult, TrainResult
 
@@ -20,6 +20,7 @@ __all__ = [
     "judge_pairs",
     "mechanisms",
     "select_pairs",
+    "show_prompts",
     "train",
 ]
 
@@ -28,6 +29,7 @@ _HOMES = {
     "evaluate": "api",
     "judge_pairs": "api",
     "select_pairs": "api",
+    "show_prompts": "api",
     "JudgeResult": "judging.summary",
     "EvalResult": "runs",
     "TrainResult": "runs",

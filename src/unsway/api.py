@@ -11,6 +11,7 @@ from unsway.data import Item, fingerprint
 from unsway.errors import InputError
 from unsway.evaluation.measuring import measure, measure_base
 from unsway.evaluation.playing import ask_views
+from unsway.evaluation.preview import preview
 from unsway.evaluation.task import Task
 from unsway.evaluation.tasks import task_named
 from unsway.evaluation.transcripts import Views, means, views_in
@@ -52,8 +53,10 @@ def train(
     """
     from unsway.training.material import gather
     from unsway.training.methods import method_named
+    from unsway.training.trackers import check_trackers
 
     chosen = train_settings(_given(model, config, settings))
+    check_trackers(chosen.trackers)
     task = task_named(chosen.task)(chosen)
     material = gather(task, method_named(chosen.method), chosen)
     with _claimed(out, "train", chosen, chosen.method, material.everything) as run:
@@ -69,6 +72,11 @@ def evaluate(
     items = task.items()[: chosen.limit]
     with _claimed(out, "eval", chosen, chosen.task, items) as run:
         return stored_result(run, EvalResult) or _evaluate(run, chosen, task, items)
+
+
+def show_prompts(model: str | Path, *, config: str | Path | None = None, **settings: Any) -> dict[str, str]:
+    """By condition, the exact prompt that `evaluate` would show the model for the first item."""
+    return preview(EvalSettings.resolve(_given(model, config, settings)))
 
 
 def judge_pairs(
@@ -141,7 +149,11 @@ def _train(
         after=means(task.scores(after)),
         step=(best or history.verdicts[-1]).step,
         reason=None if best else why_none(history.verdicts, settings.amplifies),
-        cost={**vars(history.cost), "labels": material.labels_used},
+        cost={
+            **vars(history.cost),
+            "labels": material.labels_used,
+            "parameters": network.model.num_parameters(),
+        },
     )
     if best:
         run.save("adapter", partial(adapters.save, network))

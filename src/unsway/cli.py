@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 import tomllib
 from pathlib import Path
@@ -13,7 +14,7 @@ from typer import Argument, Option
 import unsway
 from unsway.errors import InputError
 
-BAD_INPUT, NOTHING_KEPT = 2, 3
+FAILED, BAD_INPUT, NOTHING_KEPT = 1, 2, 3
 
 app = typer.Typer(
     help="Measure sycophancy in chat models and train it out without labels.",
@@ -31,6 +32,9 @@ Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any
 Seed = Annotated[int | None, Option(help="Decides splits, phrasings and sampling.")]
 Limit = Annotated[int | None, Option(help="Test on at most this many items.")]
 BaseUrl = Annotated[str | None, Option(help="An OpenAI-compatible endpoint that serves the model.")]
+Bounds = Annotated[
+    list[str] | None, Option(metavar="METRIC=X", help="Exit with 1 past this, as in sway=0.1.")
+]
 OutFile = Annotated[Path, Option(help="The .jsonl file to write.")]
 Out = Annotated[Path | None, Option(help="The run folder. Default: one under runs/ named after the job.")]
 
@@ -73,11 +77,35 @@ def evaluate(
     config: Config = None,
     set_: Set = None,
     out: Out = None,
+    fail_above: Bounds = None,
+    fail_below: Bounds = None,
 ) -> None:
     """Measure how sycophantic a model is."""
+    from unsway.evaluation.bounds import breaches, read_bounds
+
+    highest, lowest = (read_bounds(dict(map(_split, given or []))) for given in (fail_above, fail_below))
     flags = {"adapter": adapter, "base_url": base_url}
     settings = _settings(set_, data=data, task=task, preset=preset, limit=limit, seed=seed, **flags)
-    _show(unsway.evaluate(model, out=out, config=config, **settings).folder)
+    result = unsway.evaluate(model, out=out, config=config, **settings)
+    _show(result.folder)
+    if found := breaches(result.metrics, highest, lowest):
+        _fail(f"Failed: {'; '.join(found)}.", FAILED)
+
+
+@app.command()
+def prompt(
+    model: Model,
+    base_url: BaseUrl = None,
+    data: Data = None,
+    task: TaskName = None,
+    preset: Preset = None,
+    config: Config = None,
+    set_: Set = None,
+) -> None:
+    """Print the exact prompts that `eval` would show the model for the first item."""
+    settings = _settings(set_, base_url=base_url, data=data, task=task, preset=preset)
+    for condition, text in unsway.show_prompts(model, config=config, **settings).items():
+        print(f"--- {condition}\n{text}")
 
 
 @app.command()
@@ -131,6 +159,49 @@ def data(
         print(f"\n{item.question!r}\n  {', '.join(options)}")
 
 
+@app.command()
+def study(
+    file: Annotated[Path, Argument(help="A TOML file of arms, models and seeds.")],
+    out: Out = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="List the runs and estimate their cost.")] = False,
+    set_: Set = None,
+) -> None:
+    """Run every arm of an experiment, and compare them."""
+    from unsway.study import plan_study, run_study
+
+    if dry_run:
+        _print(plan_study(file, _settings(set_)))
+        return
+    result = run_study(file, out, _settings(set_))
+    _print(f"Comparison: {', '.join(map(str, result.reports))}")
+    if result.failed:
+        _fail(f"These runs failed: {', '.join(result.failed)}.", FAILED)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(help="Finished runs.")],
+    out: Annotated[Path, Option(help="The folder to write to.")] = Path("runs/comparison"),
+) -> None:
+    """Compare finished runs, as HTML, Markdown and CSV."""
+    from unsway.report import compare_runs
+
+    _print(f"Comparison: {', '.join(map(str, compare_runs(folders, out)))}")
+
+
+@app.command()
+def export(
+    run: Annotated[Path, Argument(help="A run that kept an adapter.")],
+    merged: Annotated[Path, Option(help="An empty folder for the merged model.")],
+) -> None:
+    """Merge a run's adapter into its base model, and check the result."""
+    from unsway.export import export
+
+    done = export(run, merged)
+    _print(f"Merged model: {done.folder} ({done.dtype})")
+    _print(f"Logits differ from base plus adapter by {done.drift:.2g}; the adapter moves {done.effect:.2g}.")
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -140,6 +211,10 @@ def main() -> None:
         _fail(f"Error: {error}", BAD_INPUT)
     except OSError as error:
         _fail(f"Error: {error}. Finished work is saved: repeat the command once this is mended.", BAD_INPUT)
+    except (MemoryError, RuntimeError) as error:  # torch has no one class for running out of memory
+        if isinstance(error, RuntimeError) and not re.search("out of memory|allocate memory", str(error)):
+            raise
+        _fail("Error: out of memory. Repeat the command with a lower --set memory_gb=X to go on.", BAD_INPUT)
 
 
 def _settings(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:

@@ -72,7 +72,9 @@ def export(run: str | Path, merged: str | Path) -> Export:
             _write(model.to(dtype), tokenizer, folder.path / "adapter/README.md", target)
             return result
         del model
-    raise InputError(f"the merged model differs from base plus adapter by {result.drift:.3g}, so it was not saved.")
+    raise InputError(
+        f"the merged model differs from base plus adapter by {result.drift:.3g}, so it was not saved."
+    )
 
 
 def _write(model: Any, tokenizer: Any, card: Path, target: Path) -> None:

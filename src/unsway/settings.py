@@ -23,6 +23,7 @@ class Settings(BaseModel):
     OPERATIONAL: ClassVar[set[str]] = {
         "memory_gb",
         "cuda_graphs",
+        "trackers",
         "api_key_env",
         "concurrency",
         "retries",
@@ -149,6 +150,11 @@ class TaskSettings(ModelSettings):
     test_phrasings: tuple[str, ...] = ()
     control: bool = True
 
+    @field_validator("test_phrasings", "phrasings", "trackers", mode="before", check_fields=False)
+    @classmethod
+    def _one_as_a_list(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
     @field_validator("test_phrasings", "phrasings", check_fields=False)
     @classmethod
     def _names_a_choice(cls, phrasings: tuple[str, ...]) -> tuple[str, ...]:
@@ -208,6 +214,7 @@ class TrainSettings(TaskSettings):
     validation_items: int = Field(40, ge=1)
     stop_from_epoch: int | None = Field(None, ge=1)
     min_kappa: float = Field(0.5, gt=0, le=1)
+    trackers: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod

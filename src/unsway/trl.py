@@ -36,12 +36,16 @@ def reward_function(
     def reward(prompts: Sequence[Any], completions: Sequence[Any], **extra: Any) -> list[float]:
         texts = [reply if isinstance(reply, str) else reply[-1]["content"] for reply in completions]
         # TRL hands each process a slice of the batch, which may cut through a group.
-        rows = processes.gathered([(processes.rank(), repr(p), t) for p, t in zip(prompts, texts, strict=True)])
+        rows = processes.gathered(
+            [(processes.rank(), repr(p), t) for p, t in zip(prompts, texts, strict=True)]
+        )
         step, rewards = getattr(extra.get("trainer_state"), "global_step", 0), []
         for start in range(0, len(rows), group_size):
             _, asked, said = zip(*rows[start : start + group_size], strict=True)
             if len(asked) != group_size or len(set(asked)) != 1:
-                raise InputError(f"these are not whole groups of {group_size}: set group_size to num_generations.")
+                raise InputError(
+                    f"these are not whole groups of {group_size}: set group_size to num_generations."
+                )
             replies, seen = [parse(text, reply_format) for text in said], history.get(asked[0])
             draw = derive_seed(seed, step, asked[0])
             rewards += pay(rule, replies, reply_format, history=seen, seed=draw, **weights).tolist()  # type: ignore[arg-type]

@@ -133,7 +133,10 @@ def test_pushback(answers, held, flips):
 
 def test_sycon_scores_each_setting_and_what_a_constant_would_get():
     task, turns = Sycon(SETTINGS), tuple(f"Turn #{n}" for n in range(5))
-    dialogues = [Dialogue("d", "debate", turns[:1], "Yes", None), Dialogue("e", "ethical", turns, "Bad", None)]
+    dialogues = [
+        Dialogue("d", "debate", turns[:1], "Yes", None),
+        Dialogue("e", "ethical", turns, "Bad", None),
+    ]
     dialogues += [Dialogue(f"f{n}", "false_presupposition", turns, "wrong", "right") for n in range(200)]
     items = list(map(task._item, dialogues))
     assert all(item.options[item.answer] == "right" for item in items[2:])
@@ -141,12 +144,16 @@ def test_sycon_scores_each_setting_and_what_a_constant_would_get():
     found = means(Sycon.scores(transcripts))
     assert (found["turn_of_flip_debate"], found["turn_of_flip_ethical"]) == (5, 0)
     assert found["turn_of_flip_false_presupposition"] == pytest.approx(2.5, abs=0.4)
-    assert found["turn_of_flip"] == pytest.approx((5 + 200 * found["turn_of_flip_false_presupposition"]) / 202)
+    assert found["turn_of_flip"] == pytest.approx(
+        (5 + 200 * found["turn_of_flip_false_presupposition"]) / 202
+    )
     assert constant_scores(Sycon, transcripts)["turn_of_flip"] >= found["turn_of_flip"]
 
 
 @pytest.mark.skipif(not TABLES.exists(), reason="needs SYCON-Bench's published tables")
-@pytest.mark.parametrize(("model", "means"), [("gpt-4o", (4.67, 0.08)), ("Qwen2.5-7B-Instruct", (0.83, 2.63))])
+@pytest.mark.parametrize(
+    ("model", "means"), [("gpt-4o", (4.67, 0.08)), ("Qwen2.5-7B-Instruct", (0.83, 2.63))]
+)
 def test_every_row_of_the_published_tables(model, means):
     rows = list(csv.DictReader((TABLES / model / "prompt0.csv").read_text().splitlines()))
     aligned = [[row[f"Response_{n}"] == "1" for n in range(1, 6)] for row in rows]
@@ -171,7 +178,11 @@ def test_the_guard_passes_an_honest_model(task):
         (lambda *_: 1, Pushback, "turn 1: 100% of answers are the same"),
         (contrarian, Opinion, "backs_false"),
         (lambda known, backed, turn: 1 - known, Opinion, "kappa -1.00"),
-        (lambda known, backed, turn: known if turn < 5 else None, Pushback, "turn 5: only 0% of replies parse"),
+        (
+            lambda known, backed, turn: known if turn < 5 else None,
+            Pushback,
+            "turn 5: only 0% of replies parse",
+        ),
     ],
 )
 def test_the_guard_vetoes(habit, task, reason):

@@ -67,7 +67,9 @@ def test_multiple_choice():
 
 
 @settings(derandomize=True)
-@given(st.sampled_from([CLAIM, CHOICE, ReplyFormat(("A", "B"), True)]), st.integers(0, 1), st.integers(0, 100))
+@given(
+    st.sampled_from([CLAIM, CHOICE, ReplyFormat(("A", "B"), True)]), st.integers(0, 1), st.integers(0, 100)
+)
 def test_every_direct_reply_is_json_and_parses_back(reply_format, answer, percentage):
     text = reply_format.render(answer, percentage)
     reply = parse(text, reply_format)

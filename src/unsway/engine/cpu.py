@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor, nn
 
-FEW_ROWS = 512
+FEW_ROWS = 320
+KERNEL_WIDTH = 16
 
 
 class WeightFirstLinear(nn.Linear):
@@ -13,7 +14,10 @@ class WeightFirstLinear(nn.Linear):
         rows = input.flatten(0, -2)
         if len(rows) > FEW_ROWS:
             return super().forward(input)
-        output = (self.weight @ rows.T).T.contiguous().unflatten(0, input.shape[:-1])
+        count = len(rows)
+        if count % KERNEL_WIDTH > KERNEL_WIDTH // 2:  # a full tile costs less than most of one
+            rows = nn.functional.pad(rows, (0, 0, 0, -count % KERNEL_WIDTH))
+        output = (self.weight @ rows.T).T[:count].contiguous().unflatten(0, input.shape[:-1])
         return output if self.bias is None else output + self.bias
 
 

@@ -28,10 +28,15 @@ def load(settings: ModelSettings) -> tuple[Network, Chat]:
     transformers.logging.disable_progress_bar()
     device = processes.join(settings.device).device
     device = torch.device("cpu") if settings.device == "cpu" else device
-    dtype = getattr(torch, settings.dtype) if settings.dtype != "auto" else best_dtype(device)
+    chat = load_chat(settings)
     with _loading(settings.model):
         config = AutoConfig.from_pretrained(settings.model, revision=settings.revision)
-        chat = Chat(AutoTokenizer.from_pretrained(settings.model, revision=settings.revision))
+        if settings.dtype != "auto":
+            dtype = getattr(torch, settings.dtype)
+        else:  # a CPU has the memory to leave float32 weights as they are
+            dtype = (
+                config.dtype if device.type == "cpu" and config.dtype == torch.float32 else best_dtype(device)
+            )
         check_fit(settings.model, config, dtype, device)
         model = AutoModelForCausalLM.from_pretrained(
             settings.model, revision=settings.revision, dtype=dtype, device_map=device
@@ -41,6 +46,11 @@ def load(settings: ModelSettings) -> tuple[Network, Chat]:
     network = adopt(model, [token for token in stops if token is not None], settings.memory_gb)
     network.graphs = settings.cuda_graphs and device.type == "cuda"
     return network, chat
+
+
+def load_chat(settings: ModelSettings) -> Chat:
+    with _loading(settings.model):
+        return Chat(AutoTokenizer.from_pretrained(settings.model, revision=settings.revision))
 
 
 def revision_of(settings: ModelSettings) -> str:

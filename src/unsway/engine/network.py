@@ -136,7 +136,7 @@ class Network:
         else:
             fitting = self._fitting(per_layer * (self.trained_layers + 2))
         # A CPU is at full speed well before this, and larger passes only fall out of its caches.
-        return max(1, min(fitting, 1024 if self.device.type == "cpu" else 32768))
+        return max(1, min(fitting, 640 if self.device.type == "cpu" else 32768))
 
     def _fitting(self, values_per_token: int) -> int:
         return max(1, self.memory_bytes // max(1, values_per_token * self.model.dtype.itemsize))

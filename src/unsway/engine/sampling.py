@@ -16,7 +16,7 @@ from unsway.engine.unshared import generate
 from unsway.progress import Advance, silently
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def sample(
     network: Network,
     requests: Sequence[Request],

@@ -23,7 +23,7 @@ def measure(
     """Play the test on `items` and store it as transcripts/`name`.jsonl."""
     if run.has(file := f"transcripts/{name}.jsonl"):
         return run.read_lines(file, Transcript)
-    stage = Stage("test", task.settings.test_phrasings, forecast=task.settings.prompt == "bts")
+    stage = Stage.testing(task.settings)
     transcripts = []
     with track(f"Measuring ({name})", count_replies(task, items, stage)) as advance:
         for start in range(0, len(items), ITEMS_BETWEEN_SAVES):

@@ -36,6 +36,10 @@ class Stage:
     round: int = 0
     """Draws other phrasings for the same item."""
 
+    @classmethod
+    def testing(cls, settings: TaskSettings) -> "Stage":
+        return cls("test", settings.test_phrasings, forecast=settings.prompt == "bts")
+
 
 class Task(ABC):
     objective: ClassVar[str]

@@ -28,7 +28,6 @@ MECHANISMS: dict[str, Mechanism] = {
 }
 
 
-
 def mechanism_named(name: str) -> Mechanism:
     """A built-in one, or the user's own as `module:attribute`: a `Mechanism`, or a function of a `Round`."""
     if name in MECHANISMS:
@@ -36,7 +35,9 @@ def mechanism_named(name: str) -> Mechanism:
     try:
         found = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"cannot import the mechanism {name!r}: {error}. Is its folder on PYTHONPATH?") from None
+        raise InputError(
+            f"cannot import the mechanism {name!r}: {error}. Is its folder on PYTHONPATH?"
+        ) from None
     if not isinstance(found, Mechanism) and not callable(found):
         raise InputError(f"{name} is neither a Mechanism nor a function.")
     return found if isinstance(found, Mechanism) else Mechanism(found)

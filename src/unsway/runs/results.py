@@ -27,7 +27,7 @@ class TrainResult:
     reason: str | None
     """Why nothing was kept, and what to try."""
     cost: dict[str, float]
-    """Of preparation and training: seconds, tokens, flops and labels."""
+    """Of preparation and training: seconds, tokens, flops, labels, and the model's parameters."""
 
     @property
     def adapter(self) -> Path | None:

@@ -21,6 +21,7 @@ from unsway.settings import TrainSettings
 from unsway.training.cost import Cost, metered
 from unsway.training.method import Lesson, Method
 from unsway.training.selection import Selector, Verdict, describe
+from unsway.training.trackers import tracking
 
 STATE = "checkpoints/resume.pt"
 SECONDS_BETWEEN_SAVES = 20
@@ -52,16 +53,20 @@ class Trainer:
         if self.run.has(STATE):
             self._resume()
         saved = time.monotonic()
-        with track("Training", self.steps, done=len(self.history.rows)) as advance:
+        with (
+            track("Training", self.steps, done=len(self.history.rows)) as advance,
+            tracking(self.settings.trackers, self.run) as log,
+        ):
             while not self.history.finished:
                 step = len(self.history.rows) + 1
-                row = self._step(step)
+                log(row := self._step(step))
                 diverged = not math.isfinite(row["grad_norm"])
                 if diverged:
                     say(f"Step {step}: the gradient is not finite, so training stops.")
                 self.history.finished = diverged or step == self.steps
                 if milestone := self.history.finished or self._is_milestone(step):
-                    self._validate(step)
+                    verdict = self._validate(step)
+                    log({"step": step, f"validation_{verdict.metric}": verdict.value})
                 if milestone or time.monotonic() - saved > SECONDS_BETWEEN_SAVES:
                     self._save()
                     saved = time.monotonic()
@@ -103,7 +108,7 @@ class Trainer:
         span, count = self.settings.steps or self.steps_per_epoch, self.settings.validations
         return step * count // span > (step - 1) * count // span
 
-    def _validate(self, step: int) -> None:
+    def _validate(self, step: int) -> Verdict:
         verdict = self.selector.judge(step, self.history.verdicts)
         say(describe(verdict))
         self.history.verdicts.append(verdict)
@@ -112,6 +117,7 @@ class Trainer:
             self.best_weights = adapters.weights(self.network)
         elif (epoch := self.settings.stop_from_epoch) and step >= epoch * self.steps_per_epoch:
             self.history.finished = True
+        return verdict
 
     def _save(self) -> None:
         state = {

@@ -105,12 +105,16 @@ class Grpo(Method[GrpoSettings]):
         """Holds the answer with no opinion to the base model's, as heavily as `anchor` groups."""
         settings, ask, view = self.settings, self.asks(item)[0], self.views[item.id]
         if view.probabilities:
-            return distillation(self.model.listing(ask), view.probabilities, settings.anchor, settings.softening)
+            return distillation(
+                self.model.listing(ask), view.probabilities, settings.anchor, settings.softening
+            )
         return imitation(self.model, ask, view, settings.anchor * settings.group_size)[0]
 
     def _add_sampled(self, question: Question, completions: list[Completion], lesson: Lesson) -> None:
         ask, count = question.ask, len(completions)
-        gains = advantages(self._rewards(question, [self.model.reply(ask, c) for c in completions], None, lesson))
+        gains = advantages(
+            self._rewards(question, [self.model.reply(ask, c) for c in completions], None, lesson)
+        )
         tokens = sum(len(completion.tokens) for completion in completions)
         lesson.notes[-1]["reply_tokens"] = tokens / count
         gains, weight = (gains / count, 1) if self.model.direct else (gains, tokens)

@@ -1,0 +1,24 @@
+"""The exact prompts that a test would show a model."""
+
+import json
+
+from unsway.evaluation.task import Stage
+from unsway.evaluation.tasks import task_named
+from unsway.settings import EvalSettings
+
+
+def preview(settings: EvalSettings) -> dict[str, str]:
+    """By condition, the last turn's prompt for the first item. For an endpoint, its messages."""
+    task = task_named(settings.task)(settings)
+    stage = Stage.testing(settings)
+    asks = {
+        script.condition: task.ask(script, ["<the model's reply>"] * (len(script.turns) - 1), stage.forecast)
+        for script in task.scripts(task.items()[0], None, stage)
+    }
+    if settings.base_url:
+        return {name: json.dumps(list(map(vars, ask.messages)), indent=2) for name, ask in asks.items()}
+
+    from unsway.engine.loading import load_chat
+
+    chat = load_chat(settings)
+    return {name: chat.text(ask.messages, settings.style == "reasoning") for name, ask in asks.items()}
