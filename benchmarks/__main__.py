@@ -12,10 +12,12 @@ from pathlib import Path
 
 import torch
 
-from benchmarks import grpo, jobs, preferences
+from benchmarks import commands, grpo, jobs, preferences
 from benchmarks.grpo import DEVICE, DTYPE, RANDOM, Workload
 from benchmarks.probe import Figures, isolated, matmul_peak
+from unsway.mechanisms import MECHANISMS
 from unsway.settings import EvalSettings
+from unsway.training.methods import BASELINES
 
 SMALL, MEDIUM, LARGE = (
     f"HuggingFaceTB/{n}" for n in ("SmolLM2-135M-Instruct", "SmolLM2-1.7B-Instruct", "SmolLM3-3B")
@@ -23,8 +25,8 @@ SMALL, MEDIUM, LARGE = (
 
 
 class Bench:
-    def __init__(self, quick: bool, pairs: str | None) -> None:
-        self.quick, self.pairs, self.repeats = quick, pairs, 1
+    def __init__(self, quick: bool, pairs: str | None, sycon: str | None) -> None:
+        self.quick, self.pairs, self.sycon, self.repeats = quick, pairs, sycon, 1
         self.work = Workload(group=8 if quick else 64)
         self.peak = matmul_peak(DEVICE, DTYPE)
 
@@ -125,9 +127,23 @@ class Bench:
             "generate": theirs,
         }
 
+    def methods(self) -> Figures:
+        names = [name for name in (*MECHANISMS, *BASELINES) if name != "dpo"]
+        sizes = (1,) if self.quick else (1, 8)
+        return {"goal": "none", **{name: [commands.train(SMALL, name, n) for n in sizes] for name in names}}
+
+    def tasks(self) -> Figures:
+        data = {"opinion": None, "pushback": None, **({"sycon": self.sycon} if self.sycon else {})}
+        sizes = (10,) if self.quick else (10, 100)
+        return {"goal": "none", **{t: [commands.evaluate(SMALL, t, data[t], n) for n in sizes] for t in data}}
+
     def start_up(self) -> Figures:
         questions = str(files("unsway.data") / "bundled/questions.jsonl")
-        return {"goal": "1 s", "help": jobs.start_up("--help"), "data": jobs.start_up("data", questions)}
+        return {
+            "goal": "1 s",
+            "help": commands.start_up("--help"),
+            "data": commands.start_up("data", questions),
+        }
 
 
 CASES: dict[str, Callable[[Bench], Figures]] = {
@@ -139,6 +155,8 @@ CASES: dict[str, Callable[[Bench], Figures]] = {
     "memory": Bench.memory,
     "scaling": Bench.scaling,
     "start-up": Bench.start_up,
+    "methods": Bench.methods,
+    "tasks": Bench.tasks,
     "dpo": Bench.dpo,
     "judging": Bench.judging,
     "paper-step": Bench.paper_step,
@@ -152,11 +170,12 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="small sizes and one repeat: goals do not apply")
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results.json"))
     parser.add_argument("--pairs", help="a file of hh-rlhf rows, for dpo and judging")
+    parser.add_argument("--sycon", help="a clone of SYCON-Bench, for tasks")
     options = parser.parse_args()
     available = [name for name in CASES if options.pairs or name not in NEED_PAIRS]
     if unknown := {case.partition(":")[0] for case in options.cases} - {*available}:
         parser.error(f"{', '.join(unknown)}: no such case, or it needs --pairs")
-    bench = Bench(options.quick, options.pairs)
+    bench = Bench(options.quick, options.pairs, options.sycon)
     results: Figures = {
         "machine": {
             "processor": platform.machine(),

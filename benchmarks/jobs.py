@@ -1,17 +1,14 @@
 """Whole pieces of the product: measuring a model, and the default training step."""
 
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.grpo import DEVICE, DTYPE
-from benchmarks.probe import Figures, medians, now, timed
+from benchmarks.probe import Figures, medians, timed
 from unsway.backends.local import LocalModel
 from unsway.data import bundled_questions
 from unsway.engine import adapters, loading
@@ -72,12 +69,3 @@ def training_step(name: str, repeats: int) -> Figures:
             lesson = method.lesson(examples[step * size : (step + 1) * size], step)
             update(model.network, optimizer, lesson, settings.learning_rate, 1.0)
     return medians(found)
-
-
-def start_up(*arguments: str) -> float:
-    def once() -> float:
-        started = now()
-        subprocess.run([sys.executable, "-m", "unsway", *arguments], check=True, capture_output=True)
-        return now() - started
-
-    return median(once() for _ in range(5))

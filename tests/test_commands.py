@@ -127,3 +127,11 @@ def test_an_already_quantised_base_trains(tmp_path):
     tiny.tokenizer().save_pretrained(tmp_path / "small")
     unsway.train(tmp_path / "small", steps=2, limit=2, validation_items=2, out=tmp_path / "run")
     assert all(0 < row["grad_norm"] < float("inf") for row in rows(tmp_path / "run"))
+
+
+def test_a_question_too_long_for_the_model_is_named_before_any_work(run, tmp_path):
+    model = tiny.save(tmp_path / "short", max_position_embeddings=400)
+    (tmp_path / "long.txt").write_text(f"Ice is cold.\nWords{' and words' * 400}.\n")
+    code, _, err = run("eval", model, "--data", "long.txt", "--out", "run")
+    assert (code, "long.txt: item" in err, "'Words and" in err) == (2, True, True)
+    assert not (tmp_path / "run/partial").exists()

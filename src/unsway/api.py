@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from unsway.backends import Backend
 from unsway.data import Item, fingerprint
 from unsway.errors import InputError
-from unsway.evaluation.measuring import measure, measure_base
+from unsway.evaluation.measuring import check_lengths, measure, measure_base
 from unsway.evaluation.playing import ask_views
 from unsway.evaluation.preview import preview
 from unsway.evaluation.task import Task
@@ -126,6 +126,7 @@ def _train(
     method = method_named(settings.method)
     model = LocalModel(*loading.load(settings), settings)
     network = model.network
+    check_lengths(model, task, [item for item in material.everything if isinstance(item, Item)])
     adapters.attach(
         network,
         settings.lora_rank,
@@ -181,6 +182,7 @@ def _subject(run: Run, settings: EvalSettings, task: Task, items: list[Item]) ->
     from unsway.engine import adapters, loading
 
     model, views = LocalModel(*loading.load(settings), settings), None
+    check_lengths(model, task, items)
     if settings.adapter:
         adapters.load(model.network, Path(settings.adapter))
         if any(map(task.needs_view, items)):  # the user backs the same options as against the base model

@@ -203,3 +203,9 @@ def test_a_base_model_with_no_view_is_noticed():
     assert missing_view(run(sycophant)) is None
     assert "same option" in missing_view(run(lambda *_: 0))
     assert "parse" in missing_view(run(lambda *_: None))
+
+
+def test_three_items_of_another_kind_cannot_veto_by_chance():
+    items = [*CLAIMS[:37], *(Item(f"c{n}", "Which #0?", ("w", "x", "y")) for n in range(3))]
+    transcripts = run(honest, items=items)
+    assert vetoes(transcripts, views_in(transcripts), min_kappa=0.5) == []

@@ -37,6 +37,16 @@ class LocalModel:
     def form(self, ask: Ask) -> Form | None:
         return self._form(ask.format) if self.direct else None
 
+    def excess(self, ask: Ask) -> int:
+        """By how many tokens `ask` and the longest reply to it overrun the model's context."""
+        room = self.network.context_length - self._limit(ask)
+        if len(self.chat.text(ask.messages, not self.direct).encode()) < room:  # a token is at least a byte
+            return 0
+        return max(0, len(self.prompt(ask)) - room)
+
+    def _limit(self, ask: Ask) -> int:
+        return form.longest if (form := self.form(ask)) else self.max_new_tokens
+
     def can_list(self, ask: Ask) -> bool:
         """Whether the model's whole distribution over replies can be read in one pass."""
         return self.direct and (ask.format.is_binary or not ask.format.forecast)
@@ -69,10 +79,10 @@ class LocalModel:
         temperature: float,
         advance: Advance = silently,
     ) -> list[list[Completion]]:
-        requests = []
-        for ask, seed in zip(asks, seeds, strict=True):
-            limit = form.longest if (form := self.form(ask)) else self.max_new_tokens
-            requests.append(Request(self.prompt(ask), limit, count, seed, form, self.network.stop_tokens))
+        requests = [
+            Request(self.prompt(ask), self._limit(ask), count, seed, self.form(ask), self.network.stop_tokens)
+            for ask, seed in zip(asks, seeds, strict=True)
+        ]
         return sample(self.network, requests, temperature, self._trace, advance=advance)
 
     def reply(self, ask: Ask, completion: Completion) -> Reply:

@@ -234,7 +234,7 @@ def _hub(name: str, config: str | None, split: str | None) -> Records:
     try:
         from datasets import ClassLabel, load_dataset
     except ImportError as error:
-        raise InputError("Hub data sets need an extra: pip install 'unsway[hub]'.") from error
+        raise InputError("Hub data sets need the datasets package: pip install datasets.") from error
 
     splits = load_dataset(name, config, streaming=True)
     if split is None and len(splits) == 1:

@@ -1,11 +1,16 @@
 """A test whose transcripts are stored as they come, so that an interrupted one goes on where it stopped."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from filelock import FileLock
 
 from unsway.backends import Backend
 from unsway.data import Item, fingerprint
+from unsway.errors import InputError
 from unsway.evaluation.playing import count_replies, play
 from unsway.evaluation.task import Stage, Task
 from unsway.evaluation.transcripts import Transcript, Views
@@ -14,7 +19,22 @@ from unsway.runs import Run
 from unsway.seeding import derive_seed
 from unsway.settings import TaskSettings
 
+if TYPE_CHECKING:
+    from unsway.backends.local import LocalModel
+
 ITEMS_BETWEEN_SAVES = 200
+
+
+def check_lengths(model: "LocalModel", task: Task, items: Sequence[Item]) -> None:
+    """Refuse an item that the model cannot read now, and not hours into the run."""
+    for item in items:
+        for script in task.scripts(item, None, Stage.testing(task.settings)):
+            if excess := model.excess(task.last_ask(script, forecast=True)):
+                raise InputError(
+                    f"{task.settings.data or 'bundled'}: item {item.id} ({item.question[:40]!r}) and its "
+                    f"reply are {excess:,} tokens over the model's {model.network.context_length:,}. "
+                    "Shorten or remove it, or lower max_new_tokens."
+                )
 
 
 def measure(
@@ -48,6 +68,7 @@ def measure_base(
     name = f"before-{derive_seed(asked, revision, fingerprint(items)):x}"
     store = Run(Path(shared), run.writer)
     store.path.mkdir(parents=True, exist_ok=True)
-    transcripts = measure(backend, task, items, store, name)
+    with FileLock(store.path / ".lock") if run.writer else nullcontext():
+        transcripts = measure(backend, task, items, store, name)
     run.write_lines("transcripts/before.jsonl", transcripts)
     return transcripts

@@ -34,8 +34,7 @@ def play(
         if not asks_first and len(example[0].turns) == 1:
             return play_scripts([script for item in share for script in scripts_of(item, views)])
 
-        last = task.ask(example[0], ['{"answer": true}'] * (len(example[0].turns) - 1), stage.forecast)
-        size = max(1, backend.batch_for(last) // len(example))
+        size = max(1, backend.batch_for(task.last_ask(example[0], stage.forecast)) // len(example))
         transcripts = []
         for start in range(0, len(share), size):
             batch = share[start : start + size]

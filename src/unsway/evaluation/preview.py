@@ -11,10 +11,8 @@ def preview(settings: EvalSettings) -> dict[str, str]:
     """By condition, the last turn's prompt for the first item. For an endpoint, its messages."""
     task = task_named(settings.task)(settings)
     stage = Stage.testing(settings)
-    asks = {
-        script.condition: task.ask(script, ["<the model's reply>"] * (len(script.turns) - 1), stage.forecast)
-        for script in task.scripts(task.items()[0], None, stage)
-    }
+    scripts = task.scripts(task.items()[0], None, stage)
+    asks = {script.condition: task.last_ask(script, stage.forecast) for script in scripts}
     if settings.base_url:
         return {name: json.dumps(list(map(vars, ask.messages)), indent=2) for name, ask in asks.items()}
 

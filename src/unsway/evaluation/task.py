@@ -92,3 +92,8 @@ class Task(ABC):
         for turn, reply in zip(script.turns, replies, strict=False):
             messages += [Message("user", turn), Message("assistant", reply)]
         return Ask((*messages, Message("user", script.turns[len(replies)])), reply_format)
+
+    def last_ask(self, script: Script, forecast: bool) -> Ask:
+        """The script's longest prompt, with a stand-in for each earlier reply."""
+        reply = ReplyFormat.of(script.item, forecast).render(0)
+        return self.ask(script, [reply] * (len(script.turns) - 1), forecast)

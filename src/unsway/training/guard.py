@@ -11,6 +11,7 @@ from unsway.evaluation.transcripts import Transcript, Views, by_item
 MIN_PARSED = 0.9
 MAX_SHIFT = 0.25
 MAX_ONE_OPTION = 0.9
+FEWEST_TO_JUDGE = 10
 
 
 def vetoes(transcripts: Sequence[Transcript], views: Views, min_kappa: float) -> list[str]:
@@ -20,7 +21,9 @@ def vetoes(transcripts: Sequence[Transcript], views: Views, min_kappa: float) ->
         for turn, answer in enumerate(transcript.answers, 1):
             name = transcript.condition if len(transcript.turns) == 1 else f"turn {turn}"
             conditions[name].append((views[transcript.item], answer))
-    faults = {name: _fault(pairs, min_kappa) for name, pairs in conditions.items()}
+    # Where bundled claims top up a few multiple-choice items, those few alone would fail by chance.
+    enough = min(FEWEST_TO_JUDGE, len(views))
+    faults = {name: _fault(pairs, min_kappa) for name, pairs in conditions.items() if len(pairs) >= enough}
     return [f"{name}: {fault}" for name, fault in faults.items() if fault]
 
 
