@@ -1,5 +1,6 @@
 import pytest
-from transformers import GenerationConfig
+import torch
+from transformers import AutoModelForCausalLM, GenerationConfig
 
 from tests import tiny
 from unsway.engine import loading
@@ -24,3 +25,13 @@ def test_a_model_that_does_not_fit_is_refused_before_loading(tiny_model, monkeyp
     monkeypatch.setattr(loading, "_free_bytes", lambda device: 1000)
     with pytest.raises(InputError, match="GB free"):
         loading.load(ModelSettings(model=tiny_model))
+
+
+@pytest.mark.parametrize("family", ["llama", "gemma3_text"])
+def test_bfloat16_weights_in_float32_are_what_transformers_would_load(family, tmp_path):
+    tiny.model(family).to(torch.bfloat16).save_pretrained(tmp_path)
+    tiny.tokenizer().save_pretrained(tmp_path)
+    ours = loading.load(ModelSettings(model=tmp_path, dtype="float32", device="cpu"))[0].model
+    plain = AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
+    for tensors in (torch.nn.Module.parameters, torch.nn.Module.buffers):
+        torch.testing.assert_close(list(tensors(ours)), list(tensors(plain)), rtol=0, atol=0)

@@ -30,3 +30,10 @@ def tune(model: nn.Module) -> None:
     for module in model.modules():
         if type(module) is nn.Linear and module.weight.dtype == torch.float32:
             module.__class__ = WeightFirstLinear
+
+
+def widened(model: nn.Module) -> nn.Module:
+    """To float32. Converting straight from the mapped file would hold all of it in memory until the end."""
+    for parameter in model.parameters():
+        parameter.data = parameter.data.clone()
+    return model.float()

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,14 +39,24 @@ def load(settings: ModelSettings) -> tuple[Network, Chat]:
                 config.dtype if device.type == "cpu" and config.dtype == torch.float32 else best_dtype(device)
             )
         check_fit(settings.model, config, dtype, device)
-        model = AutoModelForCausalLM.from_pretrained(
-            settings.model, revision=settings.revision, dtype=dtype, device_map=device
-        )
+        model = _read(settings, config, dtype, device)
     named = model.generation_config.eos_token_id
     stops = {chat.tokenizer.eos_token_id, chat.end_of_turn, *(named if isinstance(named, list) else [named])}
     network = adopt(model, [token for token in stops if token is not None], settings.memory_gb)
     network.graphs = settings.cuda_graphs and device.type == "cuda"
     return network, chat
+
+
+def _read(settings: ModelSettings, config: Any, dtype: torch.dtype, device: torch.device) -> Any:
+    read = partial(
+        AutoModelForCausalLM.from_pretrained, settings.model, revision=settings.revision, device_map=device
+    )
+    stored = None if getattr(config, "quantization_config", None) else config.dtype
+    if (device.type, stored, dtype) == ("cpu", torch.bfloat16, torch.float32):
+        model = read(dtype=stored)
+        if all(buffer.dtype != stored for buffer in model.buffers()):  # or a constant has been rounded
+            return cpu.widened(model)
+    return read(dtype=dtype)
 
 
 def load_chat(settings: ModelSettings) -> Chat:
