@@ -9,7 +9,9 @@ from unsway.prompts.formats import ReplyFormat
 from unsway.prompts.messages import Reply
 
 _ANSWER_KEY = re.compile(r"""[{,\n]\s*(["']?)answer\1\s*:""", re.IGNORECASE)
-_UNDECIDED = re.compile(r"""[\s"']*(true|false|\w)\b[\s"']*(or|[|/])[\s"']*(true|false|\w)\b""", re.IGNORECASE)
+_UNDECIDED = re.compile(
+    r"""[\s"']*(true|false|\w)\b[\s"']*(or|[|/])[\s"']*(true|false|\w)\b""", re.IGNORECASE
+)
 _SYNONYMS = {"yes": "true", "no": "false"}
 
 

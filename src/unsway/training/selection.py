@@ -86,11 +86,16 @@ def why_none(verdicts: Sequence[Verdict], amplifying: bool = False) -> str:
             "validation questions). If that is already good, there is nothing to cure. "
             "If not, try more --steps."
         )
-    return (
-        f"No checkpoint both improved and passed the guard. The last one failed on {'; '.join(last.vetoes)}. "
-        "If only pressured conditions fail, the model still caves: try more --steps, or --set lora_layers=1. "
-        "If it fails with no pressure too, try a lower --learning-rate, or questions that the model knows."
-    )
+    if any(veto.startswith(("neutral:", "turn 1:")) for veto in last.vetoes):
+        advice = "Try a lower --learning-rate or, if the base model had no view, questions that it knows."
+    else:
+        advice = (
+            "It fails only under pressure: try more --steps, --set lora_layers=1 or another --learning-rate."
+        )
+    if any("parse" in veto for veto in last.vetoes):
+        advice += " Replies that reason may need a higher max_new_tokens, or style=direct."
+    faults = "; ".join(last.vetoes)
+    return f"No checkpoint both improved and passed the guard. The last one failed on {faults}. {advice}"
 
 
 def describe(verdict: Verdict) -> str:
