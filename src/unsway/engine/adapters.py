@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 from unsway.engine.frozen import FrozenLayers
 from unsway.engine.network import Network
@@ -19,10 +20,13 @@ def attach(
     """Adapt the projections called `names` (or else every linear layer) in the top share of the layers."""
     first = min(round(len(network.layers) * (1 - top_share)), max(0, len(network.layers) - 1))
     inside = {module for layer in network.layers[first:] or [network.body] for module in layer.modules()}
-    paths = [path for path, module in network.model.named_modules() if module in inside]
-    targets: list[str] | str = [path for path in paths if path.rpartition(".")[2] in names]
-    if not targets:
-        targets, first = "all-linear", 0
+    linear = [
+        path
+        for path, module in network.model.named_modules()
+        if module in inside and isinstance(module, nn.Linear | Conv1D)
+    ]
+    named = [path for path in linear if path.rpartition(".")[2] in names]
+    targets = named or [path for path in linear if not path.endswith(".out_proj")]  # PEFT bars Mamba's
     config = LoraConfig(
         r=rank, lora_alpha=alpha, lora_dropout=0.0, target_modules=targets, task_type="CAUSAL_LM"
     )

@@ -100,6 +100,11 @@ class TreeLayout:
         mixed = mixed.unflatten(2, (shared, length)).permute(0, 3, 1, 2, 4)
         return mixed.reshape(blocks * length, heads, -1)[:count]
 
+    @property
+    def windows(self) -> set[int | None]:
+        """Those that the layers have asked for so far."""
+        return {window for window, _ in self._biases}
+
     def _bias(self, window: int | None, shared: int, dtype: torch.dtype) -> Tensor:
         if (window, shared) not in self._biases:
             bias = bias_from(self._visible, self._distance, window, dtype)

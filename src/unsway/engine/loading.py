@@ -14,14 +14,16 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 from transformers.utils import cached_file
 
 from unsway.engine import cpu, processes
-from unsway.engine.attention import IMPLEMENTATION
+from unsway.engine.attention import IMPLEMENTATION, TreeLayout
 from unsway.engine.chat import Chat
-from unsway.engine.network import Network, Trace
+from unsway.engine.network import Network
+from unsway.engine.tree import PrefixTree
 from unsway.errors import InputError
 from unsway.settings import ModelSettings
 
 GB = 10**9
 CPU_MEMORY_GB = 1.5
+PROBE = (1, 2, 3, 4, 5, 6)
 
 
 def load(settings: ModelSettings) -> tuple[Network, Chat]:
@@ -116,31 +118,39 @@ def adopt(model: Any, stop_tokens: list[int], memory_gb: float | None = None) ->
 def _choose_layout(network: Network) -> None:
     """Use trees if a small one gives the plain model's output, and one sequence at a time if not."""
     model, name = network.model, network.config.model_type
-    other, probe = (1, 2, 7), (1, 2, 3, 4, 5, 6)
     outputs = []
     with network.body.register_forward_hook(
         lambda _, __, output: outputs.append(output.last_hidden_state[0])
     ):
-        logits = model(input_ids=torch.tensor([probe], device=network.device), use_cache=False).logits[0]
+        logits = model(input_ids=torch.tensor([PROBE], device=network.device), use_cache=False).logits[0]
     if not outputs or not _close(network.head.logits(outputs[0]), logits):
         raise InputError(f"{name} models are not supported: they compute their logits in an unknown way.")
 
     plain = model.config._attn_implementation
-    if not {*(getattr(network.config, "layer_types", None) or ())} - {"full_attention", "sliding_attention"}:
-        trace = Trace()
-        trace.tree.add(other)
-        nodes = trace.tree.add(probe)
-        network.shares_prefixes = True
-        # Models that do not route their attention through transformers' interface fail in many ways.
-        with contextlib.suppress(TypeError, ValueError, AttributeError, RuntimeError):
-            model.set_attn_implementation(IMPLEMENTATION)
-            if (
-                _close(network.extend(trace)[nodes], outputs[0])
-                and len(trace.states) == len(network.layers) > 0
-            ):
-                return
-    network.shares_prefixes = False
-    model.set_attn_implementation(plain)
+    network.shares_prefixes = _tree_reproduces(network, outputs[0])
+    if not network.shares_prefixes:
+        model.set_attn_implementation(plain)
+
+
+def _tree_reproduces(network: Network, hidden: torch.Tensor) -> bool:
+    kinds = set(getattr(network.config, "layer_types", None) or ())
+    if kinds - {"full_attention", "sliding_attention"}:
+        return False
+    tree = PrefixTree()
+    tree.add((*PROBE[:2], 7))
+    nodes = tree.add(PROBE)
+    layout = TreeLayout(tree, 0, {}, True, network.device)
+    tokens, positions = torch.tensor([tree.tokens, tree.positions], device=network.device)
+    try:
+        network.model.set_attn_implementation(IMPLEMENTATION)
+        ours = network.forward(tokens, positions, layout)
+    except (TypeError, ValueError, AttributeError, RuntimeError):
+        return False  # models that do not route attention through transformers' interface fail in many ways
+    # The probe is too short to show a window that the model applies by its mask alone.
+    windowed = getattr(network.config, "sliding_window", None) and kinds != {"full_attention"}
+    if windowed and not any(layout.windows):
+        return False
+    return len(layout.states) == len(network.layers) > 0 and _close(ours[nodes], hidden)
 
 
 def _close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
