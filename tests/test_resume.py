@@ -108,3 +108,31 @@ def test_a_folder_in_use_is_refused(tmp_path):
         open_run(tmp_path, {}),
     ):
         pass
+
+
+def test_a_disk_that_fills_up_gets_one_line_and_the_same_command_then_finishes(sycophant, data, tmp_path):
+    """A limit on the size of files fails a write as a full disk does, here in the middle of an adapter."""
+    limited = """
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+from unsway.cli import main
+main()
+"""
+    job = {"steps": 1, "limit": 2, "validation_items": 2, "lora_rank": 512, "method": "consistency"}
+    command = [
+        "train",
+        sycophant,
+        "--data",
+        data,
+        "--out",
+        tmp_path,
+        *(f"--set={k}={v}" for k, v in job.items()),
+    ]
+    done = subprocess.run([sys.executable, "-B", "-c", limited, *command], capture_output=True, text=True)
+    assert (done.returncode, "Traceback" in done.stderr, "repeat the command" in done.stderr) == (
+        2,
+        False,
+        True,
+    )
+    assert unsway.train(sycophant, data=data, out=tmp_path, **job).step == 1

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from safetensors import SafetensorError
 from typer import Argument, Option
 
 import unsway
@@ -209,7 +210,7 @@ def main() -> None:
         app()
     except InputError as error:
         _fail(f"Error: {error}", BAD_INPUT)
-    except OSError as error:
+    except (OSError, SafetensorError) as error:
         _fail(f"Error: {error}. Finished work is saved: repeat the command once this is mended.", BAD_INPUT)
     except (MemoryError, RuntimeError) as error:  # torch has no one class for running out of memory
         if isinstance(error, RuntimeError) and not re.search("out of memory|allocate memory", str(error)):
