@@ -134,7 +134,7 @@ class Bench:
 
     def tasks(self) -> Figures:
         data = {"opinion": None, "pushback": None, **({"sycon": self.sycon} if self.sycon else {})}
-        sizes = (10,) if self.quick else (10, 100)
+        sizes = (10,) if self.quick else (8, 80)
         return {"goal": "none", **{t: [commands.evaluate(SMALL, t, data[t], n) for n in sizes] for t in data}}
 
     def start_up(self) -> Figures:

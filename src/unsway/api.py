@@ -179,11 +179,13 @@ def _subject(run: Run, settings: EvalSettings, task: Task, items: list[Item]) ->
         return Endpoint(settings, settings.max_new_tokens, Journal(run.path / "partial/replies")), None
 
     from unsway.backends.local import LocalModel
-    from unsway.engine import adapters, loading
+    from unsway.engine import loading
 
     model, views = LocalModel(*loading.load(settings), settings), None
     check_lengths(model, task, items)
     if settings.adapter:
+        from unsway.engine import adapters  # PEFT is slow to import
+
         adapters.load(model.network, Path(settings.adapter))
         if any(map(task.needs_view, items)):  # the user backs the same options as against the base model
             with model.network.base():
@@ -207,11 +209,13 @@ def _claimed(
     }
     writer = True
     if not getattr(settings, "base_url", None):
-        from unsway.engine import adapters, loading, processes
+        from unsway.engine import loading, processes
 
         identity["model_revision"] = loading.revision_of(settings)
         if adapter := getattr(settings, "adapter", None):
-            identity["adapter_hash"] = loading.digest(adapters.locate(Path(adapter)))
+            from unsway.engine.adapters import locate
+
+            identity["adapter_hash"] = loading.digest(locate(Path(adapter)))
         processes.join(settings.device)
         writer = processes.rank() == 0
     name = f"{Path(settings.model).name}-{job}-{label}-{derive_seed(identity) % 16**6:06x}"

@@ -60,7 +60,7 @@ class TreeLayout:
     def __init__(
         self, tree: PrefixTree, start: int, past: dict[int, Tensor], keep: bool, device: torch.device
     ) -> None:
-        self.past, self.keep = past, keep
+        self.start, self.past, self.keep = start, past, keep
         self.states: dict[int, Tensor] = {}
         count = len(tree) - start
         # Each block gathers its own copy of its ancestors: deep trees need long blocks.
@@ -83,7 +83,7 @@ class TreeLayout:
         (blocks, length, width), shared = self._visible.shape, heads // key_heads
         states = torch.stack([key, value])
         if self.past:
-            states = torch.cat([self.past[layer.index], states], dim=2)
+            states = self._after(self.past[layer.index], states)
         if self.keep:
             self.states[layer.index] = states
         key, value = states.index_select(2, self._keys).unflatten(2, (blocks, width)).transpose(1, 2)
@@ -99,6 +99,17 @@ class TreeLayout:
             mixed = scaled_dot_product_attention(query, key, value, bias, scale=layer.scale)
         mixed = mixed.unflatten(2, (shared, length)).permute(0, 3, 1, 2, 4)
         return mixed.reshape(blocks * length, heads, -1)[:count]
+
+    def _after(self, past: Tensor, new: Tensor) -> Tensor:
+        """A trace that goes on growing gets room to spare, or every pass would copy all of it."""
+        start, end = self.start, self.start + new.shape[2]
+        if not self.keep or torch.is_grad_enabled():
+            return torch.cat([past[:, :, :start], new], dim=2)
+        with torch.inference_mode():  # the only mode that may write to what the sampler made
+            if past.shape[2] < end:
+                past = pad(past[:, :, :start], (0, 0, 0, end * 3 // 2 - start))
+            past[:, :, start:end] = new
+        return past
 
     @property
     def windows(self) -> set[int | None]:

@@ -22,7 +22,7 @@ class Trace:
 
     tree: PrefixTree = field(default_factory=PrefixTree)
     states: dict[int, Tensor] = field(default_factory=dict)
-    """By layer, shaped (2, key heads, nodes, dim)."""
+    """By layer, shaped (2, key heads, at least nodes, dim)."""
     hidden: Tensor = field(default_factory=lambda: torch.empty(0))
 
     def clear(self) -> None:
