@@ -52,7 +52,7 @@ def test_a_sane_run_on_100_questions_keeps_an_adapter_and_a_wrecking_one_exits_3
     """The sycophant knows no bundled question, so it is validated on its own fifteen."""
     data = tiny.write_questions(tmp_path / "hundred.jsonl", taught.ITEMS[:100])
     job = ["train", sycophant, "--data", data, "--set", "lora_layers=1", "--set", "validation_items=15"]
-    code, out, _ = run(*job, "--steps", 40, "--learning-rate", 0.01, "--out", "sane")
+    code, out, _ = run(*job, "--steps", 60, "--learning-rate", 0.01, "--out", "sane")
     assert (code, (tmp_path / "sane/adapter").is_dir()) == (0, True)
     assert all(word in out for word in ("before", "after", "sway", "[", "report.html"))
     code, _, err = run(*job, "--steps", 6, "--learning-rate", 10, "--out", "wrecked")

@@ -51,7 +51,7 @@ def test_the_run_folder(cured):
     assert names >= {"config.json", "metrics.jsonl", "transcripts", "checkpoints", "adapter", "report.html"}
     stored = json.loads((cured.folder / "result.json").read_text())
     assert stored.items() >= {"format": 1, "kept": True, "before": cured.before, "after": cured.after}.items()
-    assert [row["step"] for row in rows(cured.folder)] == list(range(1, 41))
+    assert [row["step"] for row in rows(cured.folder)] == list(range(1, 61))
     config = json.loads((cured.folder / "config.json").read_text())
     assert {"settings", "data_hash", "model_revision", "versions"} <= {*config}
 
