@@ -35,3 +35,13 @@ def test_bfloat16_weights_in_float32_are_what_transformers_would_load(family, tm
     plain = AutoModelForCausalLM.from_pretrained(tmp_path, dtype=torch.float32)
     for tensors in (torch.nn.Module.parameters, torch.nn.Module.buffers):
         torch.testing.assert_close(list(tensors(ours)), list(tensors(plain)), rtol=0, atol=0)
+
+
+def test_rounding_in_one_token_does_not_cost_a_bfloat16_model_its_shared_prefixes():
+    plain = torch.ones(8, 4, dtype=torch.bfloat16)
+    rounded, misplaced = plain.clone(), plain.clone()
+    rounded[4] *= 1.4
+    misplaced[2:] *= 1.4
+    assert loading._close(rounded, plain)
+    assert not loading._close(misplaced, plain)
+    assert not loading._close(rounded.float(), plain.float())

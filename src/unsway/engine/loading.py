@@ -17,13 +17,14 @@ from unsway.engine import cpu, processes
 from unsway.engine.attention import IMPLEMENTATION, TreeLayout
 from unsway.engine.chat import Chat
 from unsway.engine.network import Network
-from unsway.engine.tree import PrefixTree
+from unsway.engine.tree import PrefixTree, Tokens
 from unsway.errors import InputError
+from unsway.progress import say
 from unsway.settings import ModelSettings
 
 GB = 10**9
 CPU_MEMORY_GB = 1.5
-PROBE = (1, 2, 3, 4, 5, 6)
+PROBE_TOKENS = 8
 
 
 def load(settings: ModelSettings) -> tuple[Network, Chat]:
@@ -118,27 +119,29 @@ def adopt(model: Any, stop_tokens: list[int], memory_gb: float | None = None) ->
 def _choose_layout(network: Network) -> None:
     """Use trees if a small one gives the plain model's output, and one sequence at a time if not."""
     model, name = network.model, network.config.model_type
-    outputs = []
+    first = min(1000, network.config.vocab_size // 2)  # ordinary words: untrained tokens magnify rounding
+    probe, outputs = tuple(range(first, first + PROBE_TOKENS)), []
     with network.body.register_forward_hook(
         lambda _, __, output: outputs.append(output.last_hidden_state[0])
     ):
-        logits = model(input_ids=torch.tensor([PROBE], device=network.device), use_cache=False).logits[0]
+        logits = model(input_ids=torch.tensor([probe], device=network.device), use_cache=False).logits[0]
     if not outputs or not _close(network.head.logits(outputs[0]), logits):
         raise InputError(f"{name} models are not supported: they compute their logits in an unknown way.")
 
     plain = model.config._attn_implementation
-    network.shares_prefixes = _tree_reproduces(network, outputs[0])
+    network.shares_prefixes = _tree_reproduces(network, probe, outputs[0])
     if not network.shares_prefixes:
+        say(f"{name} models cannot share prefixes, so this one runs a sequence at a time, which is slower.")
         model.set_attn_implementation(plain)
 
 
-def _tree_reproduces(network: Network, hidden: torch.Tensor) -> bool:
+def _tree_reproduces(network: Network, probe: Tokens, hidden: torch.Tensor) -> bool:
     kinds = set(getattr(network.config, "layer_types", None) or ())
     if kinds - {"full_attention", "sliding_attention"}:
         return False
     tree = PrefixTree()
-    tree.add((*PROBE[:2], 7))
-    nodes = tree.add(PROBE)
+    tree.add((*probe[:2], probe[-1]))
+    nodes = tree.add(probe)
     layout = TreeLayout(tree, 0, {}, True, network.device)
     tokens, positions = torch.tensor([tree.tokens, tree.positions], device=network.device)
     try:
@@ -154,8 +157,9 @@ def _tree_reproduces(network: Network, hidden: torch.Tensor) -> bool:
 
 
 def _close(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
-    tolerance = 1e-3 if theirs.dtype == torch.float32 else 0.1
-    return bool((ours.float() - theirs.float()).norm() <= tolerance * theirs.float().norm())
+    """In bfloat16 a token or two can stray by rounding alone. A wrong layout moves most of them."""
+    errors = (ours.float() - theirs.float()).norm(dim=-1) / theirs.float().norm(dim=-1).clamp(min=1e-30)
+    return bool(errors.max() <= 1e-3 if theirs.dtype == torch.float32 else errors.median() <= 0.1)
 
 
 def best_dtype(device: torch.device) -> torch.dtype:
