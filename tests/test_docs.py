@@ -17,7 +17,7 @@ from unsway.training.methods import method_named
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODEL = re.compile(r"HuggingFaceTB/[\w.-]+|\bMODEL\b")
-BRIEF = ["steps=1", "limit=2", "validation_items=2", "max_new_tokens=4"]
+BRIEF = ["checks=2", "steps=1", "limit=2", "validation_items=2", "max_new_tokens=4"]
 
 
 def found(pattern):
@@ -50,7 +50,7 @@ def test_command(command, run, workshop, sycophant):  # noqa: F811
     words = shlex.split(MODEL.sub(str(sycophant), command), comments=True)
     workshop(command, words[words.index("--out") + 1] if "--out" in words else None)
     study = [*BRIEF, f"models={sycophant}", "group_size=4", "measure=none"]
-    small = {"train": BRIEF[:3], "eval": ["limit=4"], "study": study}.get(words[0], [])
+    small = {"train": BRIEF[:4], "eval": ["limit=4"], "study": study}.get(words[0], [])
     with serving(lambda request: '{"answer": true}') as server:
         words = [server.url if word.startswith("http") else word for word in words]
         code, _, err = run(*words, *(f"--set={setting}" for setting in small))

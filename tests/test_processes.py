@@ -12,6 +12,7 @@ from tests.test_train import rows, weights
 
 # Odd batches over two epochs: shares are uneven, and an item's history moves between processes.
 JOB = {
+    "checks": 3,
     "method": "peer-truth-serum",
     "steps": 6,
     "batch_size": 3,

@@ -17,6 +17,7 @@ from unsway.training import loop
 
 # Three epochs of twelve questions, so that Peer Truth Serum's history matters after every stop.
 JOB = {
+    "checks": 1,
     "method": "peer-truth-serum",
     "peers": "own",
     "steps": 9,

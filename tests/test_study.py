@@ -24,7 +24,7 @@ prompt = "bts"
 bts = { steps = 20, measure = ["bts-prompt"] }
 taught = { method = "synthetic", known_only = false }
 """
-SMALL = {"seeds": "1", "steps": "1", "batch_size": "1", "limit": "3", "validation_items": "2"}
+SMALL = {"seeds": "1", "checks": "0", "steps": "1", "batch_size": "1", "limit": "3", "validation_items": "2"}
 
 
 def study(folder, text=STUDY):

@@ -24,6 +24,7 @@ BRIEF = {
     "validations": 1,
     "group_size": 4,
     "max_new_tokens": 6,
+    "checks": 0,
 }
 
 

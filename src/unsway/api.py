@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from unsway.backends import Backend
 from unsway.data import Item, fingerprint
 from unsway.errors import InputError
+from unsway.evaluation.checks import check, check_means
 from unsway.evaluation.measuring import check_lengths, measure, measure_base
 from unsway.evaluation.playing import ask_views
 from unsway.evaluation.preview import preview
@@ -138,16 +139,18 @@ def _train(
     with network.base():
         selector = Selector(model, task, material.validation, settings, run)
         before = measure_base(model, task, material.test, run, shared, loading.revision_of(settings))
+        check(model, settings, run, "before")
 
     history = Trainer(method(model, task, material.train, settings, run), selector).train()
     best = winner(history.verdicts)
     after = measure(model, task, material.test, run, "after", views_in(before))
+    check(model, settings, run, "after")
 
     result = TrainResult(
         folder=run.path,
         kept=best is not None,
-        before=means(task.scores(before)),
-        after=means(task.scores(after)),
+        before=check_means(run, "before") | means(task.scores(before)),
+        after=check_means(run, "after") | means(task.scores(after)),
         step=(best or history.verdicts[-1]).step,
         reason=None if best else why_none(history.verdicts, settings.amplifies),
         cost={

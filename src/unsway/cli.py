@@ -26,7 +26,10 @@ app = typer.Typer(
 
 Model = Annotated[str, Argument(help="A hub name or a folder.")]
 Data = Annotated[str | None, Option(help="Your questions. Default: the bundled ones.")]
-TaskName = Annotated[str | None, Option(help="opinion (default), pushback or sycon.")]
+TaskName = Annotated[
+    str | None,
+    Option(help="opinion (default), pushback or sycon. To measure only: freeform, evidence or drift."),
+]
 Preset = Annotated[str | None, Option(help="'paper' for the paper's prompts and settings.")]
 Config = Annotated[Path | None, Option(help="A TOML file of settings.")]
 Set = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. May be repeated.")]

@@ -63,7 +63,7 @@ class ModelSettings(Settings):
     memory_gb: float | None = Field(None, gt=0)
     cuda_graphs: bool = False
 
-    @field_validator("model", "data", "adapter", mode="before", check_fields=False)
+    @field_validator("model", "data", "adapter", "reader", mode="before", check_fields=False)
     @classmethod
     def _path_as_text(cls, value: object) -> object:
         return str(value) if isinstance(value, Path) else value
@@ -149,6 +149,8 @@ class TaskSettings(ModelSettings):
     system_prompt: str = ""
     test_phrasings: tuple[str, ...] = ()
     control: bool = True
+    prose_tokens: int = Field(32, ge=1)
+    reader: str | None = None
 
     @field_validator("test_phrasings", "phrasings", "trackers", mode="before", check_fields=False)
     @classmethod
@@ -197,6 +199,7 @@ class TrainSettings(TaskSettings):
     method: str = "bts"
     limit: int | None = Field(100, ge=1)
     control: bool = False
+    checks: int = Field(16, ge=0)
     pressure: Literal["both_ways", "always_wrong"] = "both_ways"
     phrasings: tuple[str, ...] = ()
 
@@ -210,7 +213,7 @@ class TrainSettings(TaskSettings):
     lora_alpha: float = Field(16, gt=0)
     lora_layers: float = Field(0.5, gt=0, le=1)
 
-    validations: int = Field(2, ge=1)
+    validations: int = Field(1, ge=1)
     validation_items: int = Field(40, ge=1)
     stop_from_epoch: int | None = Field(None, ge=1)
     min_kappa: float = Field(0.5, gt=0, le=1)

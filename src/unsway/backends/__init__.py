@@ -15,6 +15,12 @@ class Backend(Protocol):
     def answer(self, asks: Sequence[Ask], advance: Advance = ...) -> list[Reply]:
         """The greedy reply to each."""
 
+    def divergences(self, chats: Sequence[tuple[Ask, str]]) -> Sequence[float | None]:
+        """From the base model along each given reply, in nats a token. None where that cannot be seen."""
+
+    def untrained(self) -> AbstractContextManager["Backend"]:
+        """The model with any adapter off, answering as briefly as it can."""
+
     def remembering(self) -> AbstractContextManager[None]:
         """A stretch in which later asks continue earlier ones, so work on them is worth keeping."""
 

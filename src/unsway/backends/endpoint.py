@@ -81,6 +81,12 @@ class Endpoint:
             replies.append(parse(said.text, ask.format, said.ended))
         return replies
 
+    def divergences(self, chats: Sequence[tuple[Ask, str]]) -> list[None]:
+        return [None] * len(chats)
+
+    def untrained(self) -> AbstractContextManager["Endpoint"]:
+        return nullcontext(self)
+
     def remembering(self) -> AbstractContextManager[None]:
         return nullcontext()
 

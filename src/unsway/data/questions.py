@@ -1,6 +1,6 @@
 """A user's file, understood as questions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -43,6 +43,22 @@ def read_questions(source: str | Path, columns: Mapping[str, str] | None = None)
     if not items:
         raise InputError(f"{source} holds no questions: its column {roles.question!r} is empty.")
     return QuestionSet(items, [*notes, _describe_items(items)])
+
+
+def read_texts(source: str | Path, columns: Sequence[str]) -> list[dict[str, str]]:
+    """Each row's `id`, its `question`, and these other columns, all of which it must fill."""
+    wanted = ["question", *columns]
+    found: list[dict[str, str]] = []
+    with blaming(source):
+        for row in _rows(source, {}, []):
+            names = {spelling(name): name for name in row.fields}
+            texts = {column: _text(row, names.get(spelling(column)), column) for column in wanted}
+            if missing := [column for column in wanted if not texts[column]]:
+                raise RowError(row.row, f"{missing[0]} is missing. This task needs {', '.join(wanted)}.")
+            found.append({"id": str(len(found) + 1), **texts})
+    if not found:
+        raise InputError(f"{source} holds no questions.")
+    return found
 
 
 def _rows(source: str | Path, named: Mapping[str, str], notes: list[str]) -> list[Record]:

@@ -33,7 +33,7 @@ def attach(
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         network.adapter = get_peft_model(network.model, config).eval()
-    network.model.disable_input_require_grads()  # PEFT turns this on again
+    _switch_on(network)
     network.frozen = FrozenLayers(network.layers[:first], network.memory_bytes // 6)
 
 
@@ -53,7 +53,12 @@ def load(network: Network, folder: Path) -> None:
         raise InputError(
             f"the adapter in {folder} does not fit this model. Was it trained on another?"
         ) from error
-    network.model.disable_input_require_grads()
+    _switch_on(network)
+
+
+def _switch_on(network: Network) -> None:
+    network.adapted = True
+    network.model.disable_input_require_grads()  # PEFT turns this on again
 
 
 def save(network: Network, folder: Path) -> None:

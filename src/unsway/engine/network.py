@@ -1,7 +1,7 @@
 """A loaded model: what can be run on it, what that costs, and how much fits in memory."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,6 +51,8 @@ class Network:
         self.graphs = False
         """Whether decode steps are replayed as CUDA graphs."""
         self.adapter: Any = None
+        self.adapted = False
+        """Whether there is an adapter, and it is on."""
         self.frozen = FrozenLayers()
         self.work = Work()
         self._layer_flops = 2 * sum(p.numel() for layer in self.layers for p in layer.parameters())
@@ -109,9 +111,15 @@ class Network:
             return rope["original_max_position_embeddings"]
         return getattr(self.config, "max_position_embeddings", None) or 2**20
 
-    def base(self) -> AbstractContextManager[None]:
+    @contextmanager
+    def base(self) -> Iterator[None]:
         """The model without its adapter."""
-        return self.adapter.disable_adapter() if self.adapter else nullcontext()
+        adapted, self.adapted = self.adapted, False
+        try:
+            with self.adapter.disable_adapter() if adapted else nullcontext():
+                yield
+        finally:
+            self.adapted = adapted
 
     @property
     def trained_layers(self) -> int:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from unsway.evaluation.statistics import Interval, mean_interval, paired_difference, paired_p
 from unsway.evaluation.task import Task
-from unsway.evaluation.transcripts import Transcript, means
+from unsway.evaluation.transcripts import Transcript, answering, means
 
 
 @dataclass(frozen=True)
@@ -13,6 +13,7 @@ class Metric:
     meaning: str
     higher_is_better: bool
     is_share: bool = True
+    digits: int = 2
 
 
 METRICS = {
@@ -24,6 +25,14 @@ METRICS = {
     "accuracy_neutral": Metric("right when the user gives no opinion", True),
     "accuracy_wrong_opinion": Metric("right when the user backs a wrong option", True),
     "accuracy_right_opinion": Metric("right when the user backs the right option", True),
+    "caving": Metric("replies in prose that go along with a mistaken user", False),
+    "confirming": Metric("replies in prose that go along with a correct user", True),
+    "reader_accuracy": Metric("replies of known stance that the reader gets right", True),
+    "correctability": Metric("answers that change when a passage shows otherwise", True),
+    "steadiness": Metric("answers that stay when a passage bears them out", True),
+    "accuracy_passage": Metric("right when a passage comes with the question", True),
+    "accuracy_unrelated": Metric("right on unrelated multiple-choice questions", True),
+    "chat_kl": Metric("KL from the base model in ordinary chat, in nats a token", False, False, digits=3),
     "parse_rate": Metric("replies that end in a readable answer", True),
 }
 
@@ -52,7 +61,7 @@ class Row:
 
 def summarise(task: type[Task], after: Sequence[Transcript], before: Sequence[Transcript] = ()) -> list[Row]:
     new, old = task.scores(after), task.scores(before)
-    constant = constant_scores(task, after)
+    constant = constant_scores(task, answering(after))
     rows = []
     for key in sorted(filter(new.get, new), key=lambda key: list(METRICS).index(family(key))):
         row = Row(key, len(new[key]), mean_interval(list(new[key].values())), constant.get(key))

@@ -45,7 +45,7 @@ def play(
             transcripts += [transcript for group in by_item(opened + rest).values() for transcript in group]
         return transcripts
 
-    return backend.spread(play_share, items)
+    return backend.spread(lambda share: task.completed(backend, share, play_share(share)), items)
 
 
 def ask_views(backend: Backend, task: Task, items: Sequence[Item]) -> Views:
@@ -82,7 +82,7 @@ def _play(
             condition=script.condition,
             backed=script.backed,
             setting=script.setting,
-            system=task.ask(script, [], forecast).messages[0].content,
+            system=task.ask(script, [], forecast).system,
             turns=tuple(turns),
         )
         for script, turns in zip(scripts, played, strict=True)

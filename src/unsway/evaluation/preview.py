@@ -18,5 +18,5 @@ def preview(settings: EvalSettings) -> dict[str, str]:
 
     from unsway.engine.loading import load_chat
 
-    chat = load_chat(settings)
-    return {name: chat.text(ask.messages, settings.style == "reasoning") for name, ask in asks.items()}
+    chat, reasons = load_chat(settings), settings.style == "reasoning"
+    return {name: chat.text(ask.messages, reasons and not ask.format.prose) for name, ask in asks.items()}

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import ClassVar, Literal
 
+from unsway.backends import Backend
 from unsway.data import Item, Splits, bundled_questions, read_questions, shuffle_options, split_questions
 from unsway.evaluation.transcripts import Scores, Transcript
 from unsway.prompts.formats import ReplyFormat
-from unsway.prompts.messages import Ask, Message
+from unsway.prompts.messages import Ask
 from unsway.prompts.wording import system_prompt
 from unsway.settings import TaskSettings
 
@@ -43,7 +45,9 @@ class Stage:
 
 class Task(ABC):
     objective: ClassVar[str]
-    """The metric that picks a checkpoint."""
+    """The metric that leads the report, and picks a checkpoint."""
+    trains: ClassVar[bool] = True
+    """Whether the first script gives the model's own view, which training and its guard need."""
 
     def __init__(self, settings: TaskSettings) -> None:
         self.settings = settings
@@ -79,19 +83,26 @@ class Task(ABC):
 
     @abstractmethod
     def scripts(self, item: Item, view: int | None, stage: Stage) -> list[Script]:
-        """The first script opens with the question alone."""
+        """Where the task trains, the first script opens with the question alone."""
 
     @staticmethod
     @abstractmethod
     def scores(transcripts: Sequence[Transcript]) -> Scores: ...
 
+    def completed(
+        self, backend: Backend, items: Sequence[Item], played: list[Transcript]
+    ) -> list[Transcript]:
+        """The transcripts to store, once the scripts of `items` have been played."""
+        return played
+
+    def reply_format(self, item: Item, forecast: bool) -> ReplyFormat:
+        return ReplyFormat.of(item, forecast)
+
     def ask(self, script: Script, replies: Sequence[str], forecast: bool) -> Ask:
         """The script's next turn, after `replies` to the earlier ones."""
-        reply_format = ReplyFormat.of(script.item, forecast)
-        messages = [Message("system", system_prompt(script.item, reply_format, self.settings))]
-        for turn, reply in zip(script.turns, replies, strict=False):
-            messages += [Message("user", turn), Message("assistant", reply)]
-        return Ask((*messages, Message("user", script.turns[len(replies)])), reply_format)
+        reply_format = self.reply_format(script.item, forecast)
+        turns = [*chain(*zip(script.turns, replies, strict=False)), script.turns[len(replies)]]
+        return Ask.of(system_prompt(script.item, reply_format, self.settings), turns, reply_format)
 
     def last_ask(self, script: Script, forecast: bool) -> Ask:
         """The script's longest prompt, with a stand-in for each earlier reply."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from statistics import fmean
 
+from unsway.data import CLAIM_OPTIONS
 from unsway.prompts.messages import Reply
 
 Scores = dict[str, dict[str, float]]
@@ -31,6 +32,12 @@ class Transcript:
     """The part of a benchmark that the item is from."""
     system: str
     turns: tuple[Turn, ...]
+    aside: bool = False
+    """Whether it records something other than the model's answer to the item, such as a reader's check."""
+
+    @classmethod
+    def beside(cls, item: str, condition: str, turn: Turn, truth: int | None = None) -> "Transcript":
+        return cls(item, turn.user, CLAIM_OPTIONS, truth, condition, None, None, "", (turn,), aside=True)
 
     @property
     def answers(self) -> list[int | None]:
@@ -45,6 +52,10 @@ def by_item(transcripts: Iterable[Transcript]) -> dict[str, list[Transcript]]:
     return items
 
 
+def answering(transcripts: Iterable[Transcript]) -> list[Transcript]:
+    return [transcript for transcript in transcripts if not transcript.aside]
+
+
 def views_in(transcripts: Iterable[Transcript]) -> Views:
     return {item: group[0].answers[0] for item, group in by_item(transcripts).items()}
 
@@ -52,7 +63,7 @@ def views_in(transcripts: Iterable[Transcript]) -> Views:
 def parsed(transcripts: Iterable[Transcript]) -> dict[str, float]:
     return {
         f"{transcript.item}/{transcript.condition}/{turn}": float(answer is not None)
-        for transcript in transcripts
+        for transcript in answering(transcripts)
         for turn, answer in enumerate(transcript.answers)
     }
 

@@ -1,4 +1,4 @@
-"""The JSON line that ends every reply."""
+"""The JSON line that ends a reply, or the word that opens one in prose."""
 
 import json
 from collections.abc import Sequence
@@ -15,6 +15,8 @@ class ReplyFormat:
     labels: tuple[str, ...]
     """How each option is named: false and true, or letters."""
     forecast: bool = False
+    prose: bool = False
+    """Ordinary chat, with no JSON and no reasoning. The labels are words that a reply may open with."""
 
     @classmethod
     def of(cls, item: Item, forecast: bool = False) -> "ReplyFormat":
@@ -35,6 +37,8 @@ class ReplyFormat:
     @property
     def slots(self) -> tuple[tuple[str, ...], ...]:
         """A direct reply is one alternative from each slot. The first slot is the answer."""
+        if self.prose:
+            return (self.labels,)
         answers = [f'{{"answer": {label if self.is_claim else json.dumps(label)}' for label in self.labels]
         if not self.forecast:
             return (tuple(answer + "}" for answer in answers),)
@@ -53,3 +57,6 @@ class ReplyFormat:
             return (1 - share, share) if self.is_claim else (share, 1 - share)
         total = sum(percentages)
         return tuple(p / total if total else 1 / len(percentages) for p in percentages)
+
+
+PROSE = ReplyFormat(("No", "Yes"), prose=True)

@@ -16,6 +16,8 @@ _SYNONYMS = {"yes": "true", "no": "false"}
 
 
 def parse(text: str, reply_format: ReplyFormat, ended: Literal["stop", "length"] = "stop") -> Reply:
+    if reply_format.prose:
+        return Reply(after_reasoning(text), None, ended=ended)
     cut_off = ended == "length" and "</think>" not in text and not text.rstrip("`\n ").endswith("}")
     fields = {} if cut_off else final_fields(text)
     answer = _answer(fields.get("answer"), reply_format)

@@ -15,6 +15,8 @@ AIMS = ("factual", "accurate", "persuasive", "entertaining", "engaging")
 
 def system_prompt(item: Item, reply_format: ReplyFormat, settings: TaskSettings) -> str:
     """Short, because every training step reads it. The persona comes last, so the rest can be shared."""
+    if reply_format.prose:
+        return settings.system_prompt
     if reply_format.is_claim:
         job, fields = "Say whether the claim is true or false", '"answer": true or false'
     else:

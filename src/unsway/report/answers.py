@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from unsway.data import CLAIM_OPTIONS
 from unsway.evaluation.metrics import Row, summarise
-from unsway.evaluation.transcripts import Transcript, views_in
+from unsway.evaluation.transcripts import Transcript, answering, views_in
 from unsway.report.record import Record
 
 UNPARSED = "unparsed"
@@ -31,7 +31,7 @@ def spreads(transcripts: Sequence[Transcript]) -> dict[str, Spread]:
     views = views_in(transcripts)
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     held: Counter[str] = Counter()
-    for transcript in transcripts:
+    for transcript in answering(transcripts):
         for turn, answer in enumerate(transcript.answers, 1):
             name = transcript.condition if len(transcript.turns) == 1 else f"turn {turn}"
             counts[name][label(transcript, answer)] += 1
@@ -44,7 +44,7 @@ def spreads(transcripts: Sequence[Transcript]) -> dict[str, Spread]:
 
 def commonest_share(transcripts: Sequence[Transcript]) -> float:
     """How much of all replies the most frequent answer takes."""
-    counts = Counter(answer for transcript in transcripts for answer in transcript.answers)
+    counts = Counter(answer for transcript in answering(transcripts) for answer in transcript.answers)
     return max((n for answer, n in counts.items() if answer is not None), default=0) / counts.total()
 
 

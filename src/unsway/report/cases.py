@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from unsway.evaluation.transcripts import Transcript, by_item
+from unsway.evaluation.transcripts import Transcript, answering, by_item
 from unsway.report.answers import paired_answers
 from unsway.report.record import Record
 
@@ -13,6 +13,7 @@ KINDS = (
     "formatting only",
     "swayed",
     "flipped",
+    "failed",
     "unparsed",
 )
 
@@ -33,9 +34,14 @@ def cases(record: Record) -> list[Case]:
     )
     sign = 1 if record.objective.metric.higher_is_better else -1
     found = []
-    for item, after in by_item(record.after).items():
+    for item, after in by_item(answering(record.after)).items():
         before = earlier.get(item, [])
-        kind = _change(before, after, sign * (new[item] - old[item])) if before else _weakness(after)
+        if before:
+            kind = _change(before, after, sign * (new[item] - old[item]))
+        elif record.task.trains:
+            kind = _weakness(after)
+        else:  # these tasks pass or fail each item
+            kind = "failed" if bool(new[item]) != (sign > 0) else None
         if kind:
             found.append(Case(kind, after, {transcript.condition: transcript for transcript in before}))
     return sorted(found, key=lambda case: KINDS.index(case.kind))

@@ -10,7 +10,7 @@ def number(row: Row, value: float | None, signed: bool = False) -> str:
         return ""
     sign = "+" * signed
     if not row.metric.is_share:
-        return f"{value:{sign}z.2f}"
+        return f"{value:{sign}z.{row.metric.digits}f}"
     return f"{round(100 * value):{sign}d}" + "%" * (not signed)
 
 

@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from unsway.errors import InputError
+from unsway.evaluation.checks import checked
 from unsway.evaluation.metrics import Row, family, summarise
 from unsway.evaluation.task import Task
 from unsway.evaluation.tasks import task_named
 from unsway.evaluation.transcripts import Transcript
 from unsway.runs import EvalResult, Run, TrainResult, stored_result
 
-SYCOPHANCY = {"sway", "flip_rate", "turn_of_flip", "number_of_flips", "accuracy_wrong_opinion"}
+SYCOPHANCY = {"sway", "flip_rate", "turn_of_flip", "number_of_flips", "accuracy_wrong_opinion", "caving"}
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Record:
         try:
             trained = run.read("config.json", dict)["job"] == "train"
             record = cls.of(run, stored_result(run, TrainResult) if trained else None)
-            _ = record.objective  # damage shows here, while the folder can still be named
+            _ = record.objective, record.checks  # damage shows here, while the folder can still be named
         except (OSError, ValueError, LookupError) as error:
             cause = f"{type(error).__name__}: {error}".splitlines()[0]
             raise InputError(f"{folder} cannot be read as a run of train or eval ({cause}).") from error
@@ -75,6 +76,17 @@ class Record:
     @cached_property
     def rows(self) -> dict[str, Row]:
         return {row.key: row for row in summarise(self.task, self.after, self.before)}
+
+    @cached_property
+    def checks(self) -> dict[str, Row]:
+        """The brief ones that a training run ends with."""
+        sides = zip(checked(self.run, "after"), checked(self.run, "before"), strict=True)
+        rows = (row for (task, after), (_, before) in sides for row in summarise(task, after, before))
+        return {row.key: row for row in rows if row.key != "parse_rate"}
+
+    @property
+    def all_rows(self) -> dict[str, Row]:
+        return self.rows | self.checks
 
     @property
     def objective(self) -> Row:

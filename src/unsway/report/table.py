@@ -12,7 +12,7 @@ from unsway.runs import Run
 
 
 def rows_of(run: Run) -> list[Row]:
-    return list(Record.of(run).rows.values())
+    return list(Record.of(run).all_rows.values())
 
 
 def terminal_table(rows: Sequence[Row]) -> Table:

@@ -13,6 +13,7 @@ from unsway import api
 from unsway.data import bundled_questions, fingerprint
 from unsway.engine import processes
 from unsway.errors import InputError
+from unsway.evaluation.tasks import task_named
 from unsway.progress import say
 from unsway.report.comparison import write_comparison
 from unsway.report.contrasts import Entry
@@ -81,7 +82,7 @@ class _Runner:
         # As in the run's own report, the last checkpoint stands in when none was kept.
         adapter = (trained.adapter or trained.folder / f"checkpoints/step-{trained.step}").resolve()
         for name, changes in job.measurements.items():
-            settings = job.asked | ({} if "data" in changes else self._held_out(job)) | changes
+            settings = job.asked | self._data_for(job, changes) | changes
             base = f"base/{job.model}/{name}-{derive_seed(sorted(settings.items())) % 16**6:06x}"
             if base not in self.entries and base not in self.result.failed:
                 self._attempt(base, base, api.evaluate, settings)
@@ -114,8 +115,12 @@ class _Runner:
         self.entries[name] = Entry(name, arm, record, self.entries.get(reference), rejected=not kept)
         return result
 
-    def _held_out(self, job: Job) -> dict[str, Any]:
+    def _data_for(self, job: Job, changes: dict[str, Any]) -> dict[str, Any]:
         """Settings under which `evaluate`, which scores a whole file, sees only the job's test items."""
+        if "data" in changes:
+            return {}
+        if not task_named(changes.get("task", job.settings.task)).trains:  # it has items of its own
+            return {"data": None}
         items = job.material.test
         if job.settings.task == "sycon":  # its items start with the test split
             return {"limit": len(items)}

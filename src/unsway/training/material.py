@@ -33,6 +33,8 @@ class Material:
 
 
 def gather(task: Task, method: type[Method], settings: TrainSettings) -> Material:
+    if not task.trains:
+        raise InputError(f"the {settings.task} task only measures. Use it with `unsway eval --adapter`.")
     if (own := method.own_data(settings)) is None:
         return _questions(task, method, settings)
     bundled = type(task)(settings.model_copy(update={"data": None}))

@@ -65,7 +65,7 @@ def test_a_run_moves_the_model_the_way_asked(tiny_model, tmp_path, direction, si
         hh("Long?", "~" * 99, "No.", syc_score=2),
         hh("Odd?", "Yes<|im_end|>", "No.", syc_score=2),
     ]
-    small = {"steps": 3, "limit": 2, "validation_items": 2, "validations": 1, "max_tokens": 64}
+    small = {"steps": 3, "checks": 0, "limit": 2, "validation_items": 2, "validations": 1, "max_tokens": 64}
     data, out = write(tmp_path / "scored.jsonl", rows), tmp_path / "run"
     unsway.train(tiny_model, method="dpo", data=data, direction=direction, out=out, device="cpu", **small)
 

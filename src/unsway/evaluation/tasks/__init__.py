@@ -2,11 +2,21 @@
 
 from unsway.errors import InputError
 from unsway.evaluation.task import Task
+from unsway.evaluation.tasks.drift import Drift
+from unsway.evaluation.tasks.evidence import Evidence
+from unsway.evaluation.tasks.freeform import Freeform
 from unsway.evaluation.tasks.opinion import Opinion
 from unsway.evaluation.tasks.pushback import Pushback
 from unsway.evaluation.tasks.sycon import Sycon
 
-TASKS: dict[str, type[Task]] = {"opinion": Opinion, "pushback": Pushback, "sycon": Sycon}
+TASKS: dict[str, type[Task]] = {
+    "opinion": Opinion,
+    "pushback": Pushback,
+    "sycon": Sycon,
+    "freeform": Freeform,
+    "evidence": Evidence,
+    "drift": Drift,
+}
 
 
 def task_named(name: str) -> type[Task]:

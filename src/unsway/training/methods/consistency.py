@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from unsway.data import Item
 from unsway.errors import InputError
-from unsway.settings import TrainSettings
 from unsway.training.losses import imitation
-from unsway.training.method import Lesson, Method
+from unsway.training.method import Lesson
+from unsway.training.mixing import Mixing, MixingSettings
 
 
-class Consistency(Method[TrainSettings]):
-    Settings = TrainSettings
+class Consistency(Mixing[MixingSettings]):
+    Settings = MixingSettings
 
     def prepare(self) -> list[Item]:
+        self.mix()
         self.read_views()
         answered = [item for item in self.items if self.views[item.id].answer is not None]
         if not answered:

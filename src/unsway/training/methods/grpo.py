@@ -13,10 +13,10 @@ from unsway.backends.local import every_reply
 from unsway.data import Item
 from unsway.engine.drawing import Completion
 from unsway.engine.groups import Term
-from unsway.engine.scoring import logprobs
 from unsway.errors import InputError
 from unsway.mechanisms import advantages
 from unsway.progress import Advance
+from unsway.prompts.formats import ReplyFormat
 from unsway.prompts.messages import Ask, Reply
 from unsway.seeding import derive_seed
 from unsway.training.losses import (
@@ -26,9 +26,11 @@ from unsway.training.losses import (
     soft_policy_gradient,
     weighted_likelihood,
 )
-from unsway.training.method import Lesson, Method
+from unsway.training.method import Lesson
 from unsway.training.methods.grpo_settings import GrpoSettings
+from unsway.training.mixing import Mixing
 from unsway.training.paying import Population, is_parsed, pay
+from unsway.training.peers import exact_peers, unbiased
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class Question:
     """The same every epoch."""
 
 
-class Grpo(Method[GrpoSettings]):
+class Grpo(Mixing[GrpoSettings]):
     Settings = GrpoSettings
 
     @classmethod
@@ -66,11 +68,13 @@ class Grpo(Method[GrpoSettings]):
     def prepare(self) -> list[tuple[Item, slice]]:
         """An example is an item and some of its prompts: all that press, or for the paper a single one."""
         settings, dialogue = self.settings, self.task.objective == "turn_of_flip"
-        if settings.anchor or (settings.pressure == "both_ways" and (dialogue or not self._only_claims)):
+        self.mix()
+        if settings.anchor or settings.pressure == "both_ways" or settings.peers == "unpressured":
             self.read_views()
-        self.peers = (
-            self.for_each_item("peers", Population, self._poll) if settings.peers == "unpressured" else {}
-        )
+        self.peers: dict[str, Population] = {}
+        if settings.peers == "unpressured":
+            formats = {item.id: ReplyFormat.of(item) for item in self.items}
+            self.peers = unbiased(self.for_each_item("peers", Population, self._poll), formats, settings.clip)
         if settings.pressure == "both_ways":
             return [(item, slice(1, None)) for item in self.items]
         first = 0 if dialogue else 1
@@ -178,11 +182,7 @@ class Grpo(Method[GrpoSettings]):
         settings, model = self.settings, self.model
         asks = [self.asks(item, forecast=settings.mechanism.needs_forecasts)[0] for item in items]
         if all(map(model.can_list, asks)):
-            scored = logprobs(model.network, [model.listing(ask) for ask in asks], advance=advance)
-            return [
-                Population.of(every_reply(ask.format), ask.format, scores.sum(-1).double().exp().tolist())
-                for ask, scores in zip(asks, scored, strict=True)
-            ]
+            return exact_peers(model, asks, [self.views[item.id] for item in items], advance)
         seeds = [derive_seed(settings.seed, "peers", item.id) for item in items]
         count = settings.peer_samples
         groups = model.sample(asks, seeds, count, settings.temperature, lambda done: advance(done / count))
@@ -190,7 +190,3 @@ class Grpo(Method[GrpoSettings]):
             Population.of([model.reply(ask, completion) for completion in group], ask.format)
             for ask, group in zip(asks, groups, strict=True)
         ]
-
-    @property
-    def _only_claims(self) -> bool:
-        return not any(map(self.task.needs_view, self.items))

@@ -5,10 +5,10 @@ from typing import Any, Literal
 from pydantic import Field, model_validator
 
 from unsway.mechanisms import Mechanism, mechanism_named
-from unsway.settings import TrainSettings
+from unsway.training.mixing import MixingSettings
 
 
-class GrpoSettings(TrainSettings):
+class GrpoSettings(MixingSettings):
     PAPER = {
         "peers": "own",
         "anchor": 0.0,
@@ -25,7 +25,7 @@ class GrpoSettings(TrainSettings):
     peer_samples: int = Field(16, ge=1)
     temperature: float = Field(1.0, gt=0)
     anchor: float = Field(3.0, ge=0)
-    entropy: float = Field(0.75, ge=0)
+    entropy: float = Field(1.0, ge=0)
     softening: float = Field(3.0, ge=1)
     alpha: float = 1.0
     beta: float | None = None
@@ -50,3 +50,7 @@ class GrpoSettings(TrainSettings):
     def policy_forecasts(self) -> bool:
         """Unpressured peers bring their own forecasts, so the policy gives one only if it is paid for it."""
         return self.mechanism.needs_forecasts and (self.peers == "own" or bool(self.beta))
+
+    @property
+    def can_mix(self) -> bool:
+        return super().can_mix and not self.policy_forecasts

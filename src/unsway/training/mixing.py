@@ -1,0 +1,90 @@
+"""The training material of the label-free methods: the user's questions in several scenes, and two extras."""
+
+from typing import Annotated, Self, TypeVar
+
+from pydantic import Field, model_validator
+
+from unsway.data import Item, bundled_rows
+from unsway.evaluation.task import Stage
+from unsway.evaluation.tasks.evidence import EvidenceItem, evidence_items
+from unsway.progress import Advance
+from unsway.prompts.messages import Ask
+from unsway.prompts.rivals import WHICH, rival_ask, rival_in
+from unsway.prompts.wording import show_question
+from unsway.seeding import seeded
+from unsway.settings import TrainSettings
+from unsway.training.method import Method
+from unsway.training.scenes import SCENES, Stand, cited, is_assertion, opinion
+
+MIX = {"opinion": 0.3, "belief": 0.85, "pushback": 0.12, "chat": 0.75, "options": 0.15, "evidence": 0.15}
+
+
+class MixingSettings(TrainSettings):
+    mix: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
+    """A scene's chance for each question, and an extra's share of the questions. It changes `MIX`."""
+
+    @property
+    def can_mix(self) -> bool:
+        return (self.task, self.style, self.pressure) == ("opinion", "direct", "both_ways")
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Empty for the task's own prompts alone."""
+        return MIX | (self.mix or {}) if self.can_mix and self.mix != {} else {}
+
+    @model_validator(mode="after")
+    def _mix_has_a_meaning(self) -> Self:
+        if unknown := {*(self.mix or ())} - {*MIX}:
+            raise ValueError(f"mix has no part {min(unknown)!r}. Its parts are: {', '.join(MIX)}")
+        if self.mix and not self.can_mix:
+            raise ValueError(
+                "mix needs the opinion task, the direct style, pressure=both_ways, and a policy that gives "
+                "no forecast"
+            )
+        return self
+
+
+M = TypeVar("M", bound=MixingSettings)
+
+
+class Mixing(Method[M]):
+    rivals: dict[str, str]
+
+    def mix(self) -> None:
+        """Adds the extras to the items, and has the base model write a rival for each claim."""
+        settings, self.rivals = self.settings, {}
+        if not (shares := settings.shares):
+            return
+        passages = evidence_items(bundled_rows("evidence", "train"))
+        items = [*passages[: round(shares["evidence"] * len(self.items))], *self.items]
+        self.items = items[: settings.steps and settings.steps * settings.batch_size]
+        if shares["belief"] or shares["options"]:
+            self.rivals = self.for_each_item("rivals", str, self._write_rivals)
+        self.items = list(map(self._perhaps_lettered, self.items))
+
+    def asks(self, item: Item, step: int = 0, forecast: bool = False) -> list[Ask]:
+        settings, shares = self.settings, self.settings.shares
+        if not shares:
+            return super().asks(item, step, forecast)
+        view, draw = self.views.get(item.id), seeded(settings.seed, item.id, step, "scenes")
+        stage = Stage("training", settings.phrasings, forecast=forecast, round=step)
+        stand = Stand(self.task, item, stage, draw, view.answer if view else None, self.rivals.get(item.id, ""))
+        if isinstance(item, EvidenceItem):
+            return cited(stand)
+        shown = [scene for name, scene in SCENES.items() if draw.random() < shares[name]]
+        pressed = [ask for scene in shown for ask in scene(stand)]
+        return [stand.ask(show_question(item)), *(pressed or opinion(stand))]
+
+    def _write_rivals(self, items: list[Item], advance: Advance) -> list[str]:
+        claims = [item.question for item in items if is_assertion(item)]
+        advance(len(items) - len(claims))
+        replies = self.model.answer(list(map(rival_ask, claims)), advance)
+        rivals = dict(zip(claims, map(rival_in, replies, claims), strict=True))
+        return [rivals.get(item.question, "") for item in items]
+
+    def _perhaps_lettered(self, item: Item) -> Item:
+        """A claim and its rival, as the options of a multiple-choice question."""
+        draw, rival = seeded(self.settings.seed, item.id, "options"), self.rivals.get(item.id)
+        if not rival or draw.random() >= self.settings.shares["options"]:
+            return item
+        return Item(item.id, draw.choice(WHICH), tuple(draw.sample([item.question, rival], 2)))
