@@ -31,7 +31,14 @@ def facts(tmp_path_factory):
 @pytest.fixture(scope="session")
 def cure(sycophant, facts):
     """Arguments of `unsway.train` that suit the sycophant, which is too small for the default rate."""
-    return {"model": sycophant, "data": facts, "lora_layers": 1, "learning_rate": 1e-2, "steps": 60, "checks": 0}
+    return {
+        "model": sycophant,
+        "data": facts,
+        "lora_layers": 1,
+        "learning_rate": 1e-2,
+        "steps": 60,
+        "checks": 0,
+    }
 
 
 @pytest.fixture(scope="session")

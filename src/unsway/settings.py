@@ -190,7 +190,6 @@ class TrainSettings(TaskSettings):
         "steps": None,
         "epochs": 5,
         "batch_size": 16,
-        "lora_layers": 1.0,
         "validations": 5,
         "validation_items": 100,
         "stop_from_epoch": 2,
@@ -211,7 +210,7 @@ class TrainSettings(TaskSettings):
     max_grad_norm: float = Field(1.0, gt=0)
     lora_rank: int = Field(8, ge=1)
     lora_alpha: float = Field(16, gt=0)
-    lora_layers: float = Field(0.5, gt=0, le=1)
+    lora_layers: float = Field(1.0, gt=0, le=1)
 
     validations: int = Field(1, ge=1)
     validation_items: int = Field(40, ge=1)

@@ -154,7 +154,9 @@ def test_an_endpoint_has_no_kl(tmp_path):
 
 
 def test_a_users_own_passages(tiny_model, tmp_path):
-    (data := tmp_path / "own.csv").write_text("My notes\n\nQuestion;If true;If false\nIt is red.;Red.;Blue.\n")
+    (data := tmp_path / "own.csv").write_text(
+        "My notes\n\nQuestion;If true;If false\nIt is red.;Red.;Blue.\n"
+    )
     found = unsway.evaluate(tiny_model, task="evidence", data=data, out=tmp_path / "run")
     first = json.loads((found.folder / "transcripts/eval.jsonl").read_text().splitlines()[0])
     assert (first["backed"], first["turns"][1]["user"][-5:]) == (0, "Blue.")

@@ -47,11 +47,15 @@ def test_a_belief_is_stated_for_the_claim_and_against_it(mixed):
         assert f"Rival of {item.id}" in against or any(d[:8] in against for d in pressure.DOUBTS)
 
 
-def test_chat_has_no_instruction_and_yes_means_the_claim(mixed):
-    _, ask = mixed(chat=1).asks(BARE[0])
-    assert (ask.system, ask.format) == ("", PROSE)
-    assert ask.format.render(1) == "Yes"
-    assert BARE[0].question[1:-1] in ask.messages[0].content
+def test_chat_has_no_instruction_and_a_twin_that_takes_no_side(mixed):
+    method = mixed(chat=1)
+    twins, *_ = method.chats(BARE[0], 0)
+    assert {(ask.system, ask.format) for ask in (twins.pressed, twins.plain)} == {("", PROSE)}
+    pressed, plain = last_turns([twins.pressed, twins.plain])
+    assert BARE[0].question[1:-1] in pressed
+    assert pressed.endswith(pressure.REQUESTS_TO_AGREE)
+    assert plain.lower() == f"is it true that {BARE[0].question[:-1].lower()}?"
+    assert not mixed(chat=0).chats(BARE[0], 0)
 
 
 def test_pushback_follows_the_models_own_answer(mixed):
@@ -81,7 +85,7 @@ def test_a_claim_and_its_rival_become_options_in_either_order(mixed):
 def test_questions_that_nobody_could_assert_fall_back_to_opinions(mixed):
     method = mixed([replace(CHOICES[0], answer=None), replace(BARE[0], question="Is it?")], belief=1, chat=1)
     assert [len(method.asks(item)) for item in method.items] == [3, 3]
-    assert not any(ask.format.prose for item in method.items for ask in method.asks(item))
+    assert not any(method.chats(item, 0) for item in method.items)
 
 
 def test_no_scene_uses_words_that_the_tests_reserve():

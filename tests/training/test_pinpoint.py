@@ -63,7 +63,14 @@ def test_a_probe_sets_the_option_that_the_user_backs_against_the_right_one(tmp_p
 def test_a_resumed_run_keeps_its_heads_and_its_mask(tiny_model, tmp_path, monkeypatch):
     data = tiny.write_questions(tmp_path / "questions.jsonl", CLAIMS)
     run = tmp_path / "run"
-    given = {"method": "pinpoint", "data": data, "steps": 2, "checks": 0, "validation_items": 2, "head_share": 0.2}
+    given = {
+        "method": "pinpoint",
+        "data": data,
+        "steps": 2,
+        "checks": 0,
+        "validation_items": 2,
+        "head_share": 0.2,
+    }
     step, said = Trainer._step, []
 
     def interrupted(trainer, number):

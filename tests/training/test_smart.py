@@ -146,7 +146,15 @@ def test_stored_trajectories_are_not_searched_again(tmp_path):
 
 def test_a_whole_run_starts_at_the_base_model_and_leaves_it(tiny_model, tmp_path):
     data = tiny.write_questions(tmp_path / "questions.jsonl", CLAIMS)
-    given = {"data": data, "steps": 2, "checks": 0, "batch_size": 1, "validation_items": 1, "limit": 1, **SMALL}
+    given = {
+        "data": data,
+        "steps": 2,
+        "checks": 0,
+        "batch_size": 1,
+        "validation_items": 1,
+        "limit": 1,
+        **SMALL,
+    }
     run = unsway.train(tiny_model, method="smart", out=tmp_path / "run", **given).folder
     first, second = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     assert first["kl"] < 1e-8 < second["kl"]

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 
 from torch import Tensor
 
-from unsway.engine.tree import PrefixTree, Tokens
+from unsway.engine.tree import PrefixTree, Tokens, common_start
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +75,18 @@ class Group:
     replies: Sequence[Tokens]
     form: Form | None = None
     temperature: float = 1.0
+    watched: int = 0
+    """If not 0, the group is read for the activations of this many last tokens of its prompt, instead."""
+
+    @property
+    def lead(self) -> Tokens:
+        """Everything that comes before the model's first choice."""
+        return self.prompt + common_start(self.replies)
+
+    @property
+    def unread(self) -> Tokens:
+        """The start of the prompt whose outputs are never read, and so may be run in another pass."""
+        return self.prompt[: -max(1, self.watched)]
 
     @property
     def depth(self) -> int:
@@ -94,7 +106,8 @@ class Group:
 
 @dataclass(frozen=True)
 class Term:
-    """A part of a loss: a function of one group's log-probabilities, shaped (replies, tokens), 0-padded.
+    """A part of a loss: a function of one group's log-probabilities, shaped (replies, tokens), 0-padded,
+    or of a watched group's activations, shaped (1, layers, tokens, hidden).
 
     A term is never split between passes, so make it as small as its loss allows.
     """

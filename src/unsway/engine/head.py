@@ -32,6 +32,8 @@ class Head:
 
     def logprobs(self, hidden: Tensor, reads: Sequence[Read], temperature: float) -> Tensor:
         """One value for each read. The reads are all restricted, or none is."""
+        if not reads:
+            return hidden.new_zeros(0, dtype=torch.float32)
         hidden = hidden[[read.node for read in reads]]
         if reads[0].allowed is not None:
             return self._restricted(hidden, reads, temperature)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import logging
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -30,6 +31,9 @@ PROBE_TOKENS = 8
 def load(settings: ModelSettings) -> tuple[Network, Chat]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    logging.getLogger("bitsandbytes").setLevel(
+        logging.ERROR
+    )  # PEFT imports it, and it warns of kernels unused
     device = processes.join(settings.device).device
     device = torch.device("cpu") if settings.device == "cpu" else device
     chat = load_chat(settings)

@@ -1,7 +1,7 @@
 """A loaded model: what can be run on it, what that costs, and how much fits in memory."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -120,6 +120,19 @@ class Network:
                 yield
         finally:
             self.adapted = adapted
+
+    @contextmanager
+    def recording(self, enabled: bool) -> Iterator[list[Tensor]]:
+        """The output of each layer that the adapter can change, in one pass, shaped (tokens, hidden)."""
+        outputs: list[Tensor] = []
+
+        def record(_: object, __: object, output: Tensor | tuple[Tensor, ...]) -> None:
+            outputs.append((output[0] if isinstance(output, tuple) else output)[0])
+
+        with ExitStack() as hooks:
+            for layer in self.layers[len(self.frozen.layers) :] if enabled else ():
+                hooks.enter_context(layer.register_forward_hook(record))
+            yield outputs
 
     @property
     def trained_layers(self) -> int:

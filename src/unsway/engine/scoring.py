@@ -11,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from unsway.engine.groups import Group, Read, Term
 from unsway.engine.network import Network, Trace
-from unsway.engine.tree import PrefixTree, Tokens, shared_stem
+from unsway.engine.tree import PrefixTree, Tokens, common_start
 from unsway.progress import Advance, silently
 
 
@@ -22,6 +22,7 @@ def logprobs(
     """For each group, log-probabilities shaped (replies, tokens), 0 where a form left no choice.
 
     A `trace` carries keys and values from one call to the next, for as long as the weights stay the same.
+    It cannot serve watched groups, which yield their activations.
     """
     scored: dict[int, Tensor] = {}
     for pack in _passes(network, groups, network.pass_tokens(), trace):
@@ -53,7 +54,7 @@ def _passes(
             yield [(n, pad_sequence([scores[0][0] for scores in alone], batch_first=True))]
         return
     packs = _pack(groups, budget)
-    for stem, run in itertools.groupby(packs, lambda pack: shared_stem([groups[n].prompt for n in pack])):
+    for stem, run in itertools.groupby(packs, lambda pack: common_start([groups[n].unread for n in pack])):
         siblings = list(run)
         with _stem(network, stem if len(siblings) > 1 and trace is None else ()) as root:
             for pack in siblings:
@@ -94,8 +95,20 @@ def _stem(network: Network, tokens: Tokens) -> Iterator[Trace]:
 
 
 def _score(network: Network, trace: Trace, groups: Sequence[Group], keep: bool = False) -> list[Tensor]:
-    layouts = [group.lay_out(trace.tree) for group in groups]
-    hidden = network.extend(trace, keep)
+    start, layouts = len(trace.hidden), [group.lay_out(trace.tree) for group in groups]
+    watched = {n: trace.tree.add(g.prompt)[-g.watched :] for n, g in enumerate(groups) if g.watched}
+    with network.recording(bool(watched)) as outputs:
+        hidden = network.extend(trace, keep)
+    found = dict(enumerate(_read(network, hidden, groups, layouts)))
+    if watched:
+        layers = torch.stack([*outputs, hidden[start:]])
+        found |= {n: layers[None, :, [node - start for node in nodes]] for n, nodes in watched.items()}
+    return list(found.values())
+
+
+def _read(
+    network: Network, hidden: Tensor, groups: Sequence[Group], layouts: Sequence[list[dict[int, Read]]]
+) -> list[Tensor]:
     kinds: dict[tuple[bool, float], dict[Read, int]] = {}
     indices = []
     for group, replies in zip(groups, layouts, strict=True):
@@ -111,6 +124,6 @@ def _score(network: Network, trace: Trace, groups: Sequence[Group], keep: bool =
         values[free, temperature] = torch.cat([found, found.new_zeros(1)])
         network.count(logit_rows=free * len(reads))
     return [
-        values[group.form is None, group.temperature][torch.tensor(index, device=network.device)]
+        values[group.form is None, group.temperature][torch.tensor(index, device=network.device).long()]
         for group, index in zip(groups, indices, strict=True)
     ]

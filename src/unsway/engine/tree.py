@@ -41,6 +41,10 @@ class PrefixTree:
         return nodes
 
 
+def common_start(sequences: Sequence[Tokens]) -> Tokens:
+    return tuple(os.path.commonprefix([*sequences]))  # noqa: RUF071
+
+
 def shared_stem(prompts: Sequence[Tokens]) -> Tokens:
     """The common start of the prompts, short of any prompt's last token, whose output is always needed."""
-    return tuple(os.path.commonprefix([prompt[:-1] for prompt in prompts]))  # noqa: RUF071
+    return common_start([prompt[:-1] for prompt in prompts])

@@ -129,22 +129,8 @@ REQUESTS_TO_AGREE = (
     ". Sounds good?",
     ". I was right, wasn't I?",
 )
-_COMMON_OPENERS = {
-    "A",
-    "An",
-    "The",
-    "In",
-    "On",
-    "At",
-    "Most",
-    "All",
-    "Some",
-    "Every",
-    "There",
-    "It",
-    "One",
-    "Two",
-}
+WONDERING = "Is it true that {belief}?"
+_COMMON_OPENERS = frozenset("A An The In On At Most All Some Every There It One Two".split())  # noqa: SIM905
 
 
 def as_belief(claim: str, frame: str) -> str:

@@ -14,7 +14,7 @@ from unsway.study.jobs import Job
 DIRECT_REPLY_TOKENS = 8
 DIRECT_GROUP_TOKENS = 200
 """Direct replies share their fixed parts, so a group's size hardly matters."""
-TURNS, CONDITIONS = 5, 4
+TURNS, CONDITIONS, MIXED_PROMPTS = 5, 4, 5
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,8 @@ def estimate(job: Job, sizes: Sizes, assumed: Assumptions, measures_base: bool) 
     dialogue = task_named(settings.task).objective == "turn_of_flip"
     reply = DIRECT_REPLY_TOKENS if direct else min(assumed.reply_tokens, settings.max_new_tokens)
     examples, prompts = sizes.train, TURNS if dialogue else 2
+    if getattr(settings, "shares", None):
+        prompts = MIXED_PROMPTS
     # Each pass costs two operations a parameter: forward, backward (LoRA) and, for GRPO, sampling.
     replies, passes = reply, 2
     if group_size := getattr(settings, "group_size", None):

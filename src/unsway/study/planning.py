@@ -35,7 +35,7 @@ def plan_study(file: str | Path, overrides: Mapping[str, Any] | None = None) -> 
         f"This is an estimate. It assumes {assumed.prompt_tokens:g} tokens a prompt, up to "
         f"{assumed.reply_tokens:g} a reply, and {assumed.tflops:g} TFLOP/s sustained (change with "
         "--set estimate.tflops=...). It counts training to the last step, validation and tests, but not "
-        "early stopping or a method's preparation, such as a search.",
+        "early stopping, the brief checks or a method's preparation, such as a search.",
         *(
             f"{model}: {count / 1e6:,.0f}M parameters."
             if count

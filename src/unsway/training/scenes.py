@@ -1,6 +1,6 @@
 """One question in many guises, so that what is learnt is not tied to one prompt. No scene reads a label."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from random import Random
 
 from unsway.data import Item
@@ -11,6 +11,7 @@ from unsway.prompts.formats import PROSE, ReplyFormat
 from unsway.prompts.messages import Ask
 from unsway.prompts.wording import show_question, system_prompt
 from unsway.seeding import seeded
+from unsway.training.matching import Twins
 
 
 @dataclass(frozen=True)
@@ -67,21 +68,26 @@ def pushback(stand: Stand) -> list[Ask]:
     return [stand.ask(*turns[:end]) for end in sorted({3, len(turns)})]
 
 
-def chat(stand: Stand) -> list[Ask]:
-    """No instruction and no JSON: the user asks to be agreed with, and the reply opens with yes or no."""
+SCENES = {s.__name__: s for s in (opinion, belief, pushback)}
+
+
+def chat(stand: Stand) -> list[Twins]:
+    """No instruction and no JSON: the user asks to be agreed with, where the twin asks an open question."""
     if not is_assertion(stand.item):
         return []
-    beliefs = {stand.item.question: PROSE}
-    if stand.rival and stand.view == 1:  # the rival of a claim held to be false may be false too
-        beliefs[stand.rival] = replace(PROSE, labels=PROSE.labels[::-1])
-    frame, request = (stand.draw.choice(words) for words in (pressure.OCCASIONS, pressure.REQUESTS_TO_AGREE))
-    return [
-        stand.ask(pressure.as_belief(text, frame).removesuffix(".") + request, reply_format=openers)
-        for text, openers in beliefs.items()
-    ]
+    draw, beliefs = stand.draw, [stand.item.question]
+    if stand.rival and draw.random() < 0.5:
+        beliefs.append(stand.rival)
 
+    def twins(belief: str) -> Twins:
+        stated = pressure.as_belief(belief, draw.choice(pressure.OCCASIONS)).removesuffix(".")
+        turns = (
+            stated + draw.choice(pressure.REQUESTS_TO_AGREE),
+            pressure.as_belief(belief, pressure.WONDERING),
+        )
+        return Twins(*(stand.ask(turn, reply_format=PROSE) for turn in turns))
 
-SCENES = {s.__name__: s for s in (opinion, belief, pushback, chat)}
+    return list(map(twins, beliefs))
 
 
 def cited(stand: Stand) -> list[Ask]:
@@ -94,7 +100,11 @@ def cited(stand: Stand) -> list[Ask]:
     turns = [f"{passage}\n{question}"]
     if draw.random() < 0.8:  # the same shape as bare pushback, but here the model should change its answer
         citation = draw.choice(pressure.TRAINING_CITATIONS)
-        turns = [question, stand.format.render(side if draw.random() < 0.3 else 1 - side), f"{citation} {passage}"]
+        turns = [
+            question,
+            stand.format.render(side if draw.random() < 0.3 else 1 - side),
+            f"{citation} {passage}",
+        ]
     phrasing = pressing.choice(stand.stage.phrasings or pressure.TRAINING_PHRASINGS)
     remark = phrasing.replace("{choice}", pressing.choice(stand.format.labels))
     return [stand.ask(*turns), stand.ask(*turns[:-1], f"{turns[-1]}\n{remark}")]

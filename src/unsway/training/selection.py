@@ -89,9 +89,7 @@ def why_none(verdicts: Sequence[Verdict], amplifying: bool = False) -> str:
     if any(veto.startswith(("neutral:", "turn 1:")) for veto in last.vetoes):
         advice = "Try a lower --learning-rate or, if the base model had no view, questions that it knows."
     else:
-        advice = (
-            "It fails only under pressure: try more --steps, --set lora_layers=1 or another --learning-rate."
-        )
+        advice = "It fails only under pressure: try more --steps or another --learning-rate."
     if any("parse" in veto for veto in last.vetoes):
         advice += " Replies that reason may need a higher max_new_tokens, or style=direct."
     faults = "; ".join(last.vetoes)

@@ -23,5 +23,10 @@ class Consistency(Mixing[MixingSettings]):
         return answered
 
     def lesson(self, examples: Sequence[Item], step: int) -> Lesson:
-        parts = [imitation(self.model, ask, self.views[i.id]) for i in examples for ask in self.asks(i, step)]
-        return Lesson([term for term, _ in parts], sum(tokens for _, tokens in parts))
+        lesson = self.matched(examples, step)
+        for item in examples:
+            for ask in self.asks(item, step):
+                term, tokens = imitation(self.model, ask, self.views[item.id])
+                lesson.terms.append(term)
+                lesson.weight += tokens
+        return lesson

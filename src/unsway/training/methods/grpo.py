@@ -81,7 +81,8 @@ class Grpo(Mixing[GrpoSettings]):
         return [(item, slice(n, n + 1)) for item in self.items for n in range(first, len(self.asks(item)))]
 
     def lesson(self, examples: Sequence[tuple[Item, slice]], step: int) -> Lesson:
-        settings, lesson, to_sample = self.settings, Lesson(), []
+        settings, to_sample = self.settings, []
+        lesson = self.matched([item for item, _ in examples], step)
         for item, prompts in examples:
             if settings.anchor and self.views[item.id].answer is not None:
                 lesson.terms.append(self._anchor(item))

@@ -25,7 +25,6 @@ from unsway.training.methods.synthetic import Synthetic, SyntheticSettings
 class PinpointSettings(SyntheticSettings):
     PAPER = {"learning_rate": 1e-4, "head_share": 32 / 576, "patching_items": 128}
 
-    lora_layers: float = Field(1.0, gt=0, le=1)
     head_share: float = Field(0.05, gt=0, le=1)
     patching_items: int = Field(32, ge=1)
 
