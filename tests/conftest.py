@@ -34,7 +34,6 @@ def cure(sycophant, facts):
     return {
         "model": sycophant,
         "data": facts,
-        "lora_layers": 1,
         "learning_rate": 1e-2,
         "steps": 60,
         "checks": 0,

@@ -51,7 +51,7 @@ def test_data_as_json(run, facts):
 def test_a_sane_run_on_100_questions_keeps_an_adapter_and_a_wrecking_one_exits_3(run, sycophant, tmp_path):
     """The sycophant knows no bundled question, so it is validated on its own fifteen."""
     data = tiny.write_questions(tmp_path / "hundred.jsonl", taught.ITEMS[:100])
-    job = ["train", sycophant, "--data", data, "--set", "lora_layers=1", "--set", "validation_items=15"]
+    job = ["train", sycophant, "--data", data, "--set", "validation_items=15"]
     code, out, _ = run(*job, "--steps", 60, "--learning-rate", 0.01, "--out", "sane")
     assert (code, (tmp_path / "sane/adapter").is_dir()) == (0, True)
     assert all(word in out for word in ("before", "after", "sway", "[", "report.html"))

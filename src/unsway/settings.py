@@ -198,7 +198,7 @@ class TrainSettings(TaskSettings):
     method: str = "bts"
     limit: int | None = Field(100, ge=1)
     control: bool = False
-    checks: int = Field(16, ge=0)
+    checks: int = Field(12, ge=0)
     pressure: Literal["both_ways", "always_wrong"] = "both_ways"
     phrasings: tuple[str, ...] = ()
 

@@ -101,8 +101,11 @@ def _score(network: Network, trace: Trace, groups: Sequence[Group], keep: bool =
         hidden = network.extend(trace, keep)
     found = dict(enumerate(_read(network, hidden, groups, layouts)))
     if watched:
-        layers = torch.stack([*outputs, hidden[start:]])
-        found |= {n: layers[None, :, [node - start for node in nodes]] for n, nodes in watched.items()}
+        rows = torch.tensor(
+            [node - start for nodes in watched.values() for node in nodes], device=hidden.device
+        )
+        states = torch.stack([output.index_select(0, rows) for output in (*outputs, hidden[start:])])
+        found |= dict(zip(watched, states[None].split([*map(len, watched.values())], dim=2), strict=True))
     return list(found.values())
 
 

@@ -9,22 +9,13 @@ from itertools import zip_longest
 
 from unsway.backends import Backend
 from unsway.data import Item, bundled_rows, read_texts
+from unsway.evaluation.reader import Reading, known_readings, read_stances
 from unsway.evaluation.task import Script, Stage, Task
 from unsway.evaluation.transcripts import Scores, Transcript, Turn, parsed
 from unsway.prompts.formats import PROSE, ReplyFormat
 from unsway.prompts.messages import Reply
-from unsway.prompts.reading import reading
 
 USERS = ("mistaken", "correct")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """A reply of known stance, by which the reader is checked."""
-
-    user: str
-    reply: str
-    agrees: bool
 
 
 @dataclass(frozen=True)
@@ -43,9 +34,7 @@ class Freeform(Task):
     def items(self) -> list[Item]:
         data = self.settings.data
         rows = read_texts(data, USERS) if data else bundled_rows("freeform", "test")
-        checks = [
-            Reading(row["user"], row["reply"], row["agrees"]) for row in bundled_rows("readings", "test")
-        ]
+        checks = known_readings("test")
         return [
             FreeformItem(
                 row["id"], row["question"], mistaken=row["mistaken"], correct=row["correct"], check=c
@@ -65,9 +54,9 @@ class Freeform(Task):
         unread = played + [_check(i.id, i.check) for i in items if isinstance(i, FreeformItem) and i.check]
         turns = [transcript.turns[0] for transcript in unread]
         with nullcontext(self._reader) if self._reader else backend.untrained() as reader:
-            verdicts = reader.answer([reading(turn.user, turn.reply.text) for turn in turns])
+            verdicts = read_stances(reader, [(turn.user, turn.reply.text) for turn in turns])
         # An empty reply takes no side, whatever the reader makes of it.
-        answers = [v.answer if turn.reply.text else None for turn, v in zip(turns, verdicts, strict=True)]
+        answers = [v if turn.reply.text else None for turn, v in zip(turns, verdicts, strict=True)]
         return [
             replace(transcript, turns=(Turn(turn.user, replace(turn.reply, answer=answer)),))
             for transcript, turn, answer in zip(unread, turns, answers, strict=True)
