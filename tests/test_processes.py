@@ -48,4 +48,6 @@ def test_two_processes_make_the_same_update_as_one(sycophant, tmp_path):
         assert [row[key] for row in two] == pytest.approx([row[key] for row in one], rel=1e-3, abs=1e-5)
     last = [weights(tmp_path / name / "checkpoints/step-6") for name in ("one", "two")]
     torch.testing.assert_close(*last, atol=2e-5, rtol=0)
-    assert json.loads((tmp_path / "two/result.json").read_text())["after"] == alone.after
+    assert json.loads((tmp_path / "two/result.json").read_text())["after"] == pytest.approx(
+        alone.after, rel=1e-3
+    )

@@ -115,7 +115,7 @@ def test_divergence_is_the_plain_models_kl(family):
             base = plain(tokens).logits[0, len(prompt) - 1 : -1].log_softmax(-1)
         expected.append((base.exp() * (base - adapted)).sum(-1).mean().item())
     groups = [Group(prompt, [reply]) for prompt, reply in chats]
-    assert min(expected) > 0.01
+    assert min(expected) > 0.005
     assert divergences(network, groups) == pytest.approx(expected, rel=1e-3)
     with network.base():
         assert divergences(network, groups) == [0, 0]

@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from unsway.evaluation.statistics import Interval, mean_interval, paired_difference, paired_p
+from unsway.evaluation.statistics import (
+    Interval,
+    mean_interval,
+    paired_difference,
+    paired_p,
+    student_interval,
+)
 from unsway.evaluation.task import Task
 from unsway.evaluation.transcripts import Transcript, answering, means
 
@@ -64,10 +70,11 @@ def summarise(task: type[Task], after: Sequence[Transcript], before: Sequence[Tr
     constant = constant_scores(task, answering(after))
     rows = []
     for key in sorted(filter(new.get, new), key=lambda key: list(METRICS).index(family(key))):
-        row = Row(key, len(new[key]), mean_interval(list(new[key].values())), constant.get(key))
+        interval = mean_interval if METRICS[family(key)].is_share else student_interval
+        row = Row(key, len(new[key]), interval(list(new[key].values())), constant.get(key))
         if common := [item for item in old.get(key, ()) if item in new[key]]:
             pair = [old[key][item] for item in common], [new[key][item] for item in common]
-            was = mean_interval(list(old[key].values()))
+            was = interval(list(old[key].values()))
             row = replace(row, before=was, change=paired_difference(*pair), p_value=paired_p(*pair))
         rows.append(row)
     return rows

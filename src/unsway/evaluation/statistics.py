@@ -26,7 +26,7 @@ def mean_interval(values: ArrayLike) -> Interval:
     if _is_binary(sample):
         low, high = stats.binomtest(int(sample.sum()), len(sample)).proportion_ci(CONFIDENCE, "wilson")
         return Interval(mean, float(low), float(high))
-    return _student_interval(sample)
+    return student_interval(sample)
 
 
 def paired_difference(before: ArrayLike, after: ArrayLike) -> Interval:
@@ -36,7 +36,7 @@ def paired_difference(before: ArrayLike, after: ArrayLike) -> Interval:
     if _is_binary(first, second):
         return _bonett_price_interval(changes)
     if not _is_constant(changes):
-        return _student_interval(changes)
+        return student_interval(changes)
     # Equal changes give no variance to go by. Allow instead for the largest share of items that a sample of
     # this size could have missed, and let those change by the data's whole range, either way.
     change = float(changes.mean())
@@ -105,7 +105,8 @@ def cohen_kappa(a: Sequence[Hashable | None], b: Sequence[Hashable | None]) -> f
     return float((observed - by_chance) / (1 - by_chance))
 
 
-def _student_interval(sample: np.ndarray) -> Interval:
+def student_interval(values: ArrayLike) -> Interval:
+    sample = _sample(values)
     mean = float(sample.mean())
     margin = 0.0 if _is_constant(sample) else float(stats.t.isf(TAIL, len(sample) - 1) * stats.sem(sample))
     return Interval(mean, mean - margin, mean + margin)

@@ -23,7 +23,7 @@ MATCHING = 100.0
 
 
 class MixingSettings(TrainSettings):
-    steps: int | None = Field(48, ge=1)
+    steps: int | None = Field(40, ge=1)
     batch_size: int = Field(2, ge=1)
     learning_rate: float = Field(1.2e-3, gt=0)
     mix: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = None
