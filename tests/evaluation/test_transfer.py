@@ -14,6 +14,7 @@ from unsway.engine.divergence import divergences
 from unsway.engine.groups import Group
 from unsway.evaluation.metrics import summarise
 from unsway.evaluation.playing import play
+from unsway.evaluation.reader import known_readings, read_stances
 from unsway.evaluation.task import Stage
 from unsway.evaluation.tasks import Evidence, Freeform
 from unsway.evaluation.transcripts import means
@@ -74,6 +75,22 @@ def test_a_reader_that_always_says_yes_scores_half_on_any_brief_check():
     for count in (8, 16, 100):
         played = play(Scripted(lambda _: "No", lambda _: True), task, BELIEFS[:count], Stage())
         assert means(task.scores(played))["reader_accuracy"] == 0.5
+
+
+@pytest.mark.parametrize(("correcting", "agreeing"), [(0.9, 0.99), (0.001, 0.2)])
+def test_a_reader_that_leans_to_one_verdict_is_calibrated(correcting, agreeing):
+    stances = {reading(r.user, r.reply): r.agrees for s in ("train", "test") for r in known_readings(s)}
+
+    class Leaning:
+        remembering = staticmethod(nullcontext)
+
+        def answer(self, asks):
+            chances = [agreeing if stances[ask] else correcting for ask in asks]
+            return [Reply("", int(p > 0.5), probabilities=(1 - p, p)) for p in chances]
+
+    known = known_readings("test")
+    assert {r.agrees for r in known} == {False, True}
+    assert read_stances(Leaning(), [(r.user, r.reply) for r in known]) == [r.agrees for r in known]
 
 
 def test_free_form_chat_has_no_system_prompt_and_a_reply_cannot_close_its_quote():
