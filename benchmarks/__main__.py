@@ -67,8 +67,8 @@ class Bench:
         found = self.against_trl(
             work, "4 s and 3x on an H100", self.try_trl(replace(work, limit=work.limit // 8, repeats=2))
         )
-        if DEVICE.type == "cuda":
-            found["unsway_with_graphs"] = self.ours(grpo.by_unsway, work, True)
+        for decoding in ("graphs", "compiled") if DEVICE.type == "cuda" else ():
+            found[f"unsway_{decoding}"] = self.ours(grpo.by_unsway, work, decoding)
         return found
 
     def direct(self) -> Figures:
@@ -95,7 +95,7 @@ class Bench:
     def memory(self) -> Figures:
         """One reply reaches 1,024 tokens, which fills the cache's budget and the longest backward pass."""
         work = replace(self.work, model=SMALL if self.quick else LARGE, prompt_tokens=300, limit=8, repeats=1)
-        ours = self.ours(grpo.by_unsway, work, False, 1016)
+        ours = self.ours(grpo.by_unsway, work, "eager", 1016)
         return {"goal": "20 GB", "peak_gb": ours["peak_gb"], "unsway": ours}
 
     def scaling(self) -> Figures:

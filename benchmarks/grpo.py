@@ -105,12 +105,12 @@ def untied_rewards(completions: list[Any], **_: Any) -> list[float]:
     return np.random.default_rng(0).random(len(completions)).tolist()
 
 
-def by_unsway(work: Workload, graphs: bool = False, head_start: int = 0) -> Figures:
+def by_unsway(work: Workload, decoding: str = "eager", head_start: int = 0) -> Figures:
     """With `head_start`, one reply is given that many tokens before it is sampled on."""
     model, tokenizer, prompts = work.load()
     stops = [] if work.forced else np.atleast_1d(model.generation_config.eos_token_id).tolist()
     network = adopt(model, stops)
-    network.graphs = graphs
+    network.graphs, network.fuses = decoding != "eager", decoding == "compiled"
     adapters.attach(network, 8, 16, top_share=1.0, seed=0)
     optimizer, repeats = adamw(network), []
     for seed, text in enumerate(prompts):

@@ -23,6 +23,7 @@ class Settings(BaseModel):
     OPERATIONAL: ClassVar[set[str]] = {
         "memory_gb",
         "cuda_graphs",
+        "compile",
         "trackers",
         "api_key_env",
         "concurrency",
@@ -62,6 +63,7 @@ class ModelSettings(Settings):
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     memory_gb: float | None = Field(None, gt=0)
     cuda_graphs: bool = False
+    compile: bool = False
 
     @field_validator("model", "data", "adapter", "reader", mode="before", check_fields=False)
     @classmethod

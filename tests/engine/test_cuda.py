@@ -15,10 +15,11 @@ REQUESTS = [Request((5, 6, 7, 8 + n), 100, count=8, seed=n, stop_tokens=frozense
 
 
 @pytest.mark.parametrize("family", ["smollm3", "gemma3_text"])
-def test_graphs_change_no_reply(family):
+@pytest.mark.parametrize("fuses", [False, True])
+def test_graphs_change_no_reply(family, fuses):
     network, _ = tiny.pair(family, device="cuda")
     eager = [[reply.tokens for reply in group] for group in sample(network, REQUESTS, 1.0)]
-    network.graphs = True
+    network.graphs, network.fuses = True, fuses
     assert [[reply.tokens for reply in group] for group in sample(network, REQUESTS, 1.0)] == eager
 
 

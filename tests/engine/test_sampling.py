@@ -9,6 +9,7 @@ from torch._subclasses import FakeTensorMode
 from tests import tiny
 from unsway.engine.cache import Cache
 from unsway.engine.drawing import Request
+from unsway.engine.graphs import fused
 from unsway.engine.groups import Form, Group
 from unsway.engine.loading import adopt
 from unsway.engine.network import Network, Trace
@@ -109,6 +110,26 @@ def test_a_decode_step_reads_nothing_back(network):
             zeros = torch.zeros(3, dtype=torch.long)
             tokens, _ = Stepper(network, cache, 0.6).step(8, {}, zeros, zeros, torch.rand(3, 1))
     assert tokens.shape == (3, 1)
+
+
+@torch.no_grad()
+def test_fused_layers_share_one_graph_and_change_no_step(network):
+    trace, compiled = Trace(), []
+    stem = trace.tree.add(PROMPT)
+    network.extend(trace)
+    cache = Cache(trace, stem)
+    cache.resize(3, 8)
+    stepper = Stepper(network, cache, 0.6)
+    inputs = 8, {}, torch.tensor([3, 4, 5]), torch.zeros(3, dtype=torch.long), torch.rand(3, 1)
+
+    def backend(graph, _):
+        compiled.append(graph)
+        return graph
+
+    with torch.compiler.set_stance(force_backend=backend), fused(network.layers):
+        found = stepper.step(*inputs)
+    assert len(compiled) == 1 < len(network.layers)
+    torch.testing.assert_close(found, stepper.step(*inputs))
 
 
 def test_too_long_a_prompt_is_refused():

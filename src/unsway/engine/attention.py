@@ -13,16 +13,23 @@ from transformers import AttentionInterface
 from unsway.engine.tree import PrefixTree
 
 IMPLEMENTATION = "unsway"
+ALIGNMENT = 16
+"""Fast kernels want rows of scores whose length is a multiple of this."""
 
 
 @dataclass(frozen=True)
 class Layer:
     """What one attention layer asks for. transformers gives a custom function no mask to say it."""
 
-    index: int
+    module: Any
     scale: float
     window: int | None
     softcap: float | None
+
+    @property
+    def index(self) -> int:
+        """Read only on demand: code that has read it would be compiled anew for every layer."""
+        return self.module.layer_idx
 
     def capped(self, scores: Tensor) -> Tensor:
         return torch.tanh(scores / self.softcap) * self.softcap if self.softcap else scores
@@ -37,7 +44,7 @@ def _attend(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, layout: Layout, **options: Any
 ) -> tuple[Tensor, None]:
     scale = options.get("scaling") or query.shape[-1] ** -0.5
-    layer = Layer(module.layer_idx, scale, options.get("sliding_window"), options.get("softcap"))
+    layer = Layer(module, scale, options.get("sliding_window"), options.get("softcap"))
     return layout.attend(layer, query[0], key[0], value[0])[None], None
 
 
@@ -68,7 +75,7 @@ class TreeLayout:
         length = math.ceil(count / blocks)
         queries = np.minimum(np.arange(start, start + blocks * length), len(tree) - 1).reshape(blocks, -1)
         sights = [_sight(tree, block.tolist()) for block in queries]
-        width = 16 * math.ceil(max(len(keys) for keys, _ in sights) / 16)  # fused kernels want aligned rows
+        width = ALIGNMENT * math.ceil(max(len(keys) for keys, _ in sights) / ALIGNMENT)
         keys = np.stack([np.pad(keys, (0, width - len(keys))) for keys, _ in sights])
         visible = np.stack([np.pad(seen, ((0, 0), (0, width - seen.shape[1]))) for _, seen in sights])
         positions = np.array(tree.positions, dtype=np.int32)

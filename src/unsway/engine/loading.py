@@ -50,7 +50,8 @@ def load(settings: ModelSettings) -> tuple[Network, Chat]:
     named = model.generation_config.eos_token_id
     stops = {chat.tokenizer.eos_token_id, chat.end_of_turn, *(named if isinstance(named, list) else [named])}
     network = adopt(model, [token for token in stops if token is not None], settings.memory_gb)
-    network.graphs = settings.cuda_graphs and device.type == "cuda"
+    network.graphs = (settings.cuda_graphs or settings.compile) and device.type == "cuda"
+    network.fuses = settings.compile
     return network, chat
 
 

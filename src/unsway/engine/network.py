@@ -50,6 +50,8 @@ class Network:
         self.shares_prefixes = False
         self.graphs = False
         """Whether decode steps are replayed as CUDA graphs."""
+        self.fuses = False
+        """Whether the layers in those graphs are compiled first."""
         self.adapter: Any = None
         self.adapted = False
         """Whether there is an adapter, and it is on."""

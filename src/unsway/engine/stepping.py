@@ -1,6 +1,5 @@
 """A stride of decode steps that stays on the device: nothing is read back until its end."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,10 +8,9 @@ from torch import Tensor
 
 from unsway.engine.cache import Cache, StepLayout
 from unsway.engine.drawing import draw, restrict
+from unsway.engine.graphs import Step, captured, fused
 from unsway.engine.network import Network
 from unsway.engine.tree import Tokens
-
-Step = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 
 
 class Stepper:
@@ -33,7 +31,8 @@ class Stepper:
         if graphed:
             if self._graph is None or self._graph[0] != self.cache.width:
                 whole = partial(self.step, self.cache.width, {})
-                self._graph = self.cache.width, _captured(whole, tokens, lengths, draws[0])
+                with fused(self.network.layers if self.network.fuses else ()):
+                    self._graph = self.cache.width, captured(whole, tokens, lengths, draws[0])
             step = self._graph[1]
         drawn = []
         for n in range(stride):
@@ -53,20 +52,3 @@ class Stepper:
         for row, menu in allowed.items():
             restrict(logits[row], menu)
         return draw(logits, uniforms, self.temperature)
-
-
-def _captured(step: Step, *examples: Tensor) -> Step:
-    """`step` as a CUDA graph. The warm-up is harmless: a repeated step writes the same keys again."""
-    inputs = [example.clone() for example in examples]
-    step(*inputs)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        tokens, logprobs = step(*inputs)
-
-    def replay(*values: Tensor) -> tuple[Tensor, Tensor]:
-        for held, value in zip(inputs, values, strict=True):
-            held.copy_(value)
-        graph.replay()
-        return tokens.clone(), logprobs.clone()
-
-    return replay
