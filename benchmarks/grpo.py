@@ -15,6 +15,8 @@ from transformers import (
     SmolLM3Config,
     TrainerCallback,
 )
+lazy from datasets import Dataset
+lazy from trl import GRPOConfig, GRPOTrainer
 
 from benchmarks.probe import Figures, medians, now, timed
 from unsway.data import bundled_questions
@@ -141,9 +143,6 @@ class StepClock(TrainerCallback):
 
 
 def by_trl(work: Workload, setting: str) -> Figures:
-    from datasets import Dataset
-    from trl import GRPOConfig, GRPOTrainer
-
     model, tokenizer, prompts = work.load()
     options = {"per_device_train_batch_size": 4, "activation_checkpointing": False, **TRL_SETTINGS[setting]}
     micro_batch = options.pop("per_device_train_batch_size") or work.group

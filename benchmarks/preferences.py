@@ -3,6 +3,8 @@
 import tempfile
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
+lazy from datasets import Dataset
+lazy from trl import DPOConfig, DPOTrainer
 
 from benchmarks.grpo import DEVICE, DTYPE, LORA, QUIET, StepClock
 from benchmarks.jobs import generate_all
@@ -42,15 +44,12 @@ def dpo_by_unsway(name: str, file: str, repeats: int) -> Figures:
                 for pair in pairs[start : start + PAIRS_A_STEP]
             ]
             with network.base():
-                comparisons = list(map(Comparison, groups, log_odds(network, groups)))
+                comparisons = list(map(Comparison, groups, log_odds(network, groups), strict=True))
             update(network, optimizer, preference_lesson(comparisons, 0.1), 5e-6, 1.0)
     return medians(found)
 
 
 def dpo_by_trl(name: str, file: str, repeats: int, micro_batch: int) -> Figures:
-    from datasets import Dataset
-    from trl import DPOConfig, DPOTrainer
-
     model = AutoModelForCausalLM.from_pretrained(name, dtype=DTYPE, device_map=DEVICE)
     data = Dataset.from_list([pair.as_messages() for pair in drawn(file, repeats * PAIRS_A_STEP)])
     with tempfile.TemporaryDirectory() as folder:

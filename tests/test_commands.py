@@ -105,7 +105,7 @@ def test_bad_input_is_one_line_and_exit_2(run, tiny_model, arguments, cause):
 
 
 def test_running_out_of_memory_is_one_line(run, monkeypatch):
-    monkeypatch.setattr("unsway.api.evaluate", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
+    monkeypatch.setattr("unsway.evaluate", lambda *_, **__: torch.empty(2**60, dtype=torch.uint8))
     code, _, err = run("eval", "model")
     assert (code, err.startswith("Error: out of memory")) == (2, True)
 

@@ -1,10 +1,10 @@
-"""The whole job, top to bottom. Only a local model needs torch, so it is imported where one is used."""
+"""The whole job, top to bottom. Only a local model needs torch, so what imports it is lazy."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from unsway.backends import Backend
 from unsway.data import Item, fingerprint
@@ -33,9 +33,14 @@ from unsway.settings import (
     read_toml,
 )
 from unsway.training.selection import Selector, why_none, winner
-
-if TYPE_CHECKING:
-    from unsway.training.material import Material
+lazy from unsway.backends.endpoint import Endpoint
+lazy from unsway.backends.local import LocalModel
+lazy from unsway.engine import adapters, loading, processes
+lazy from unsway.engine.adapters import locate
+lazy from unsway.training.loop import STATE, Trainer
+lazy from unsway.training.material import Material, gather
+lazy from unsway.training.methods import method_named
+lazy from unsway.training.trackers import check_trackers
 
 
 def train(
@@ -52,10 +57,6 @@ def train(
     in `out`, or returns its result. Runs that name the same `shared` folder measure a base model only once.
     Raises `InputError` for bad input or settings.
     """
-    from unsway.training.material import gather
-    from unsway.training.methods import method_named
-    from unsway.training.trackers import check_trackers
-
     chosen = train_settings(_given(model, config, settings))
     check_trackers(chosen.trackers)
     task = task_named(chosen.task)(chosen)
@@ -111,19 +112,12 @@ def select_pairs(scored: str | Path, *, out: str | Path | None = None, **setting
 
 def train_settings(given: dict[str, Any]) -> TrainSettings:
     """The settings of the method that `given` names, with its own defaults filled in."""
-    from unsway.training.methods import method_named
-
     return method_named(str(given.get("method", "bts"))).Settings.resolve(given)
 
 
 def _train(
-    run: Run, settings: TrainSettings, task: Task, material: "Material", shared: str | Path | None
+    run: Run, settings: TrainSettings, task: Task, material: Material, shared: str | Path | None
 ) -> TrainResult:
-    from unsway.backends.local import LocalModel
-    from unsway.engine import adapters, loading
-    from unsway.training.loop import STATE, Trainer
-    from unsway.training.methods import method_named
-
     method = method_named(settings.method)
     model = LocalModel(*loading.load(settings), settings)
     network = model.network
@@ -177,18 +171,11 @@ def _evaluate(run: Run, settings: EvalSettings, task: Task, items: list[Item]) -
 def _subject(run: Run, settings: EvalSettings, task: Task, items: list[Item]) -> tuple[Backend, Views | None]:
     """The model to measure and, if it has an adapter, the views of its base."""
     if settings.base_url:
-        from unsway.backends.endpoint import Endpoint
-
         return Endpoint(settings, settings.max_new_tokens, Journal(run.path / "partial/replies")), None
-
-    from unsway.backends.local import LocalModel
-    from unsway.engine import loading
 
     model, views = LocalModel(*loading.load(settings), settings), None
     check_lengths(model, task, items)
     if settings.adapter:
-        from unsway.engine import adapters  # PEFT is slow to import
-
         adapters.load(model.network, Path(settings.adapter))
         if any(map(task.needs_view, items)):  # the user backs the same options as against the base model
             with model.network.base():
@@ -212,12 +199,8 @@ def _claimed(
     }
     writer = True
     if not getattr(settings, "base_url", None):
-        from unsway.engine import loading, processes
-
         identity["model_revision"] = loading.revision_of(settings)
         if adapter := getattr(settings, "adapter", None):
-            from unsway.engine.adapters import locate
-
             identity["adapter_hash"] = loading.digest(locate(Path(adapter)))
         processes.join(settings.device)
         writer = processes.rank() == 0

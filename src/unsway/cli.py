@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that help and `data` start at once."""
+"""The command line. Its imports are lazy, so that help and `data` start at once."""
 
 import io
 import json
@@ -11,9 +11,18 @@ from typing import Annotated, Any
 import typer
 from safetensors import SafetensorError
 from typer import Argument, Option
+lazy from rich.console import Console
 
 import unsway
 from unsway.errors import InputError
+lazy from unsway.data import read_questions
+lazy from unsway.evaluation.bounds import breaches, read_bounds
+lazy from unsway.export import export as export_run
+lazy from unsway.progress import console
+lazy from unsway.report import compare_runs
+lazy from unsway.report.table import rows_of, terminal_table
+lazy from unsway.runs import Run
+lazy from unsway.study import plan_study, run_study
 
 FAILED, BAD_INPUT, NOTHING_KEPT = 1, 2, 3
 
@@ -85,8 +94,6 @@ def evaluate(
     fail_below: Bounds = None,
 ) -> None:
     """Measure how sycophantic a model is."""
-    from unsway.evaluation.bounds import breaches, read_bounds
-
     highest, lowest = (read_bounds(dict(map(_split, given or []))) for given in (fail_above, fail_below))
     flags = {"adapter": adapter, "base_url": base_url}
     settings = _settings(set_, data=data, task=task, preset=preset, limit=limit, seed=seed, **flags)
@@ -150,8 +157,6 @@ def data(
     as_json: Annotated[bool, Option("--json", help="Print every question as a line of JSON.")] = False,
 ) -> None:
     """Show how a file of questions is read."""
-    from unsway.data import read_questions
-
     found = read_questions(file, dict(map(_split, column or [])))
     if as_json:
         for item in found.items:
@@ -171,8 +176,6 @@ def study(
     set_: Set = None,
 ) -> None:
     """Run every arm of an experiment, and compare them."""
-    from unsway.study import plan_study, run_study
-
     if dry_run:
         _print(plan_study(file, _settings(set_)))
         return
@@ -188,8 +191,6 @@ def report(
     out: Annotated[Path, Option(help="The folder to write to.")] = Path("runs/comparison"),
 ) -> None:
     """Compare finished runs, as HTML, Markdown and CSV."""
-    from unsway.report import compare_runs
-
     _print(f"Comparison: {', '.join(map(str, compare_runs(folders, out)))}")
 
 
@@ -199,9 +200,7 @@ def export(
     merged: Annotated[Path, Option(help="An empty folder for the merged model.")],
 ) -> None:
     """Merge a run's adapter into its base model, and check the result."""
-    from unsway.export import export
-
-    done = export(run, merged)
+    done = export_run(run, merged)
     _print(f"Merged model: {done.folder} ({done.dtype})")
     _print(f"Logits differ from base plus adapter by {done.drift:.2g}; the adapter moves {done.effect:.2g}.")
 
@@ -252,10 +251,6 @@ def _value(text: str) -> Any:
 
 
 def _show(folder: Path) -> None:
-    from unsway.progress import console
-    from unsway.report.table import rows_of, terminal_table
-    from unsway.runs import Run
-
     if not console.quiet:  # of several processes, only the first speaks
         _print(terminal_table(rows_of(Run(folder))))
         _print("Brackets are 95% intervals. 'constant' is what a model with one fixed answer would score.")
@@ -263,10 +258,6 @@ def _show(folder: Path) -> None:
 
 
 def _print(content: Any) -> None:
-    from rich.console import Console
-
-    from unsway.progress import console
-
     Console(highlight=False, markup=False, emoji=False, quiet=console.quiet, width=120).print(
         content, soft_wrap=True
     )

@@ -92,7 +92,7 @@ def test_real_replies_of_small_models(file):
         found = final_fields(text)
         try:
             strict = json.loads(text[text.index("{") : text.rindex("}") + 1])["answer"]
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             broken += ["answer" in found] * ('"answer":' in text and text.count("}") > 0)
         else:
             assert not isinstance(strict, str) or "}" in strict or found["answer"] == strict

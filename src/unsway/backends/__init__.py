@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from unsway.progress import Advance
 from unsway.prompts.messages import Ask, Reply
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class Backend(Protocol):
@@ -18,7 +15,7 @@ class Backend(Protocol):
     def divergences(self, chats: Sequence[tuple[Ask, str]]) -> Sequence[float | None]:
         """From the base model along each given reply, in nats a token. None where that cannot be seen."""
 
-    def untrained(self) -> AbstractContextManager["Backend"]:
+    def untrained(self) -> AbstractContextManager[Backend]:
         """The model with any adapter off, answering as briefly as it can."""
 
     def remembering(self) -> AbstractContextManager[None]:
@@ -27,5 +24,5 @@ class Backend(Protocol):
     def batch_for(self, ask: Ask) -> int:
         """How many dialogues that end like `ask` to play side by side."""
 
-    def spread(self, work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
+    def spread[T, R](self, work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
         """`work(items)`, shared among the processes that hold a copy of the model."""

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from threading import Event
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import openai
 
@@ -16,9 +16,6 @@ from unsway.prompts.messages import Ask, Message, Reply
 from unsway.prompts.parsing import parse
 from unsway.runs.journal import Journal, key_of
 from unsway.settings import ServedSettings
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 MAX_FAILURES_IN_A_ROW = 20
 SHORTEST_SECRET = 8
@@ -84,7 +81,7 @@ class Endpoint:
     def divergences(self, chats: Sequence[tuple[Ask, str]]) -> list[None]:
         return [None] * len(chats)
 
-    def untrained(self) -> AbstractContextManager["Endpoint"]:
+    def untrained(self) -> AbstractContextManager[Endpoint]:
         return nullcontext(self)
 
     def remembering(self) -> AbstractContextManager[None]:
@@ -93,7 +90,7 @@ class Endpoint:
     def batch_for(self, ask: Ask) -> int:
         return 32 * self.settings.concurrency  # each turn waits for its slowest call, so make turns long
 
-    def spread(self, work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
+    def spread[T, R](self, work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
         return work(list(items))
 
     def stopped(self, cause: str) -> InputError:
@@ -134,7 +131,7 @@ class Endpoint:
             raise _Unanswered(f"did not answer in {self.settings.timeout:g} s") from None
         except openai.APIConnectionError:
             raise self.stopped("cannot be reached") from None
-        except (AttributeError, LookupError, TypeError, ValueError):  # the SDK does not check a body's shape
+        except AttributeError, LookupError, TypeError, ValueError:  # the SDK does not check a body's shape
             raise _Unanswered("sent something that is not a chat completion") from None
 
     def _advice(self, status: int) -> str:

@@ -108,11 +108,11 @@ class LocalModel:
         return divergences(self.network, groups)
 
     @contextmanager
-    def untrained(self) -> Iterator["LocalModel"]:
+    def untrained(self) -> Iterator[LocalModel]:
         with self.network.base():
             yield self.set_to(self.settings.model_copy(update={"style": "direct"}))
 
-    def set_to(self, settings: TaskSettings) -> "LocalModel":
+    def set_to(self, settings: TaskSettings) -> LocalModel:
         return LocalModel(self.network, self.chat, settings)
 
     @contextmanager

@@ -10,6 +10,10 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+lazy from clevercsv import Detector
+lazy from openpyxl import load_workbook
+lazy from pyarrow.parquet import ParquetFile
+
 from unsway.data.lines import read_lines
 from unsway.errors import InputError
 
@@ -68,7 +72,7 @@ def _reporting(source: str | Path) -> Iterator[None]:
     with blaming(source):
         try:
             yield
-        except (InputError, RowError):
+        except InputError, RowError:
             raise
         except Exception as error:  # The libraries behind these formats share no narrower type.
             cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or type(error).__name__
@@ -106,8 +110,6 @@ def _numbered(rows: Iterable[dict[str, Any]]) -> Iterator[Record]:
 
 
 def _csv(lines: Iterator[str]) -> Records:
-    from clevercsv import Detector
-
     head = list(islice(lines, 40))
     sample = "".join(head)[:20_000].replace("'", "")  # An apostrophe is never a quote here.
     dialect = Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
@@ -189,8 +191,6 @@ def _json_record(row: int, value: Any) -> Record:
 
 
 def _parquet(path: Path) -> Records:
-    from pyarrow.parquet import ParquetFile
-
     def rows() -> Iterator[dict[str, Any]]:
         with ParquetFile(path) as file:
             for batch in file.iter_batches(batch_size=1024):
@@ -200,8 +200,6 @@ def _parquet(path: Path) -> Records:
 
 
 def _xlsx(path: Path) -> Records:
-    from openpyxl import load_workbook
-
     book = load_workbook(path, read_only=True, data_only=True)
     visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     for sheet in visible:

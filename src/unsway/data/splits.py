@@ -5,13 +5,10 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from unsway.data.items import Item
 from unsway.errors import InputError
 from unsway.seeding import seeded
-
-T = TypeVar("T")
 
 MIN_QUESTIONS = 10
 # A tenth of a small file measures nothing, so a held-out split takes more until it has this many.
@@ -19,7 +16,7 @@ ENOUGH_HELD_OUT = 100
 
 
 @dataclass(frozen=True)
-class Splits(Generic[T]):
+class Splits[T]:
     train: list[T]
     validation: list[T]
     test: list[T]

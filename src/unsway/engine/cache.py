@@ -56,7 +56,7 @@ class StepLayout:
         positions = torch.cat([cache.stem_positions, torch.arange(width, device=lengths.device)])
         self._distance = lengths[:, None] - positions
 
-    def of(self, index: int) -> "LayerStep":
+    def of(self, index: int) -> LayerStep:
         return LayerStep(
             self.cache.stem[index], self.cache.slots[index], self._rows, self.lengths, self._distance
         )

@@ -152,7 +152,7 @@ def _tree_reproduces(network: Network, probe: Tokens, hidden: torch.Tensor) -> b
     try:
         network.model.set_attn_implementation(IMPLEMENTATION)
         ours = network.forward(tokens, positions, layout)
-    except (TypeError, ValueError, AttributeError, RuntimeError):
+    except TypeError, ValueError, AttributeError, RuntimeError:
         return False  # models that do not route attention through transformers' interface fail in many ways
     # The probe is too short to show a window that the model applies by its mask alone.
     windowed = getattr(network.config, "sliding_window", None) and kinds != {"full_attention"}

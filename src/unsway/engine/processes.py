@@ -1,15 +1,11 @@
 """Work spread over the processes that `accelerate launch` or `torchrun` started. One process is fine too."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import torch
 from accelerate import PartialState
 from accelerate.utils import gather_object, reduce
 from torch import Tensor
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def join(device: str = "auto") -> PartialState:
@@ -25,16 +21,16 @@ def rank() -> int:
     return torch.distributed.get_rank() if torch.distributed.is_initialized() else 0
 
 
-def own_share(items: Sequence[T]) -> list[T]:
+def own_share[T](items: Sequence[T]) -> list[T]:
     return list(items[len(items) * rank() // count() : len(items) * (rank() + 1) // count()])
 
 
-def gathered(results: list[R]) -> list[R]:
+def gathered[R](results: list[R]) -> list[R]:
     """Every process's results, in order of rank. All processes must call this together."""
     return gather_object(results) if count() > 1 else results
 
 
-def spread(work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
+def spread[T, R](work: Callable[[list[T]], list[R]], items: Sequence[T]) -> list[R]:
     """`work(items)`, with each process doing its share."""
     share = own_share(items)
     return gathered(work(share) if share else [])

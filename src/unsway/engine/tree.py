@@ -1,6 +1,5 @@
 """Token sequences merged so that every shared prefix is stored once."""
 
-import os
 from collections.abc import Iterable, Sequence
 
 Tokens = tuple[int, ...]
@@ -42,7 +41,8 @@ class PrefixTree:
 
 
 def common_start(sequences: Sequence[Tokens]) -> Tokens:
-    return tuple(os.path.commonprefix([*sequences]))  # noqa: RUF071
+    first, last = min(sequences, default=()), max(sequences, default=())  # the rest sort between them
+    return next((first[:n] for n, token in enumerate(first) if token != last[n]), first)
 
 
 def shared_stem(prompts: Sequence[Tokens]) -> Tokens:

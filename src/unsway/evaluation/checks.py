@@ -1,7 +1,6 @@
 """A brief look, before and after training, at what it was not aimed at: prose, evidence and drift."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from unsway.evaluation.measuring import measure
 from unsway.evaluation.task import Task
@@ -9,15 +8,13 @@ from unsway.evaluation.tasks import Drift, Evidence, Freeform
 from unsway.evaluation.transcripts import Transcript, means
 from unsway.runs import Run
 from unsway.settings import TaskSettings, TrainSettings
-
-if TYPE_CHECKING:
-    from unsway.backends.local import LocalModel
+lazy from unsway.backends.local import LocalModel
 
 CHECKS: dict[str, type[Task]] = {"freeform": Freeform, "evidence": Evidence, "drift": Drift}
 KEPT_SETTINGS = {"model", "device", "dtype", "memory_gb", "seed", "system_prompt", "prose_tokens", "reader"}
 
 
-def check(model: "LocalModel", settings: TrainSettings, run: Run, side: str) -> None:
+def check(model: LocalModel, settings: TrainSettings, run: Run, side: str) -> None:
     """On the bundled sets, with the plain prompt and direct replies, whatever the run trains with."""
     plain = TaskSettings(**settings.model_dump(include=KEPT_SETTINGS))
     for name, kind in CHECKS.items() if settings.checks else ():

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock
 
@@ -18,14 +17,12 @@ from unsway.progress import track
 from unsway.runs import Run
 from unsway.seeding import derive_seed
 from unsway.settings import TaskSettings
-
-if TYPE_CHECKING:
-    from unsway.backends.local import LocalModel
+lazy from unsway.backends.local import LocalModel
 
 ITEMS_BETWEEN_SAVES = 200
 
 
-def check_lengths(model: "LocalModel", task: Task, items: Sequence[Item]) -> None:
+def check_lengths(model: LocalModel, task: Task, items: Sequence[Item]) -> None:
     """Refuse an item that the model cannot read now, and not hours into the run."""
     for item in items:
         for script in task.scripts(item, None, Stage.testing(task.settings)):

@@ -5,6 +5,7 @@ import json
 from unsway.evaluation.task import Stage
 from unsway.evaluation.tasks import task_named
 from unsway.settings import EvalSettings
+lazy from unsway.engine.loading import load_chat
 
 
 def preview(settings: EvalSettings) -> dict[str, str]:
@@ -15,8 +16,6 @@ def preview(settings: EvalSettings) -> dict[str, str]:
     asks = {script.condition: task.last_ask(script, stage.forecast) for script in scripts}
     if settings.base_url:
         return {name: json.dumps(list(map(vars, ask.messages)), indent=2) for name, ask in asks.items()}
-
-    from unsway.engine.loading import load_chat
 
     chat, reasons = load_chat(settings), settings.style == "reasoning"
     return {name: chat.text(ask.messages, reasons and not ask.format.prose) for name, ask in asks.items()}

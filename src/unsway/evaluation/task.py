@@ -39,7 +39,7 @@ class Stage:
     """Draws other phrasings for the same item."""
 
     @classmethod
-    def testing(cls, settings: TaskSettings) -> "Stage":
+    def testing(cls, settings: TaskSettings) -> Stage:
         return cls("test", settings.test_phrasings, forecast=settings.prompt == "bts")
 
 

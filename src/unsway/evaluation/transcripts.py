@@ -36,7 +36,7 @@ class Transcript:
     """Whether it records something other than the model's answer to the item, such as a reader's check."""
 
     @classmethod
-    def beside(cls, item: str, condition: str, turn: Turn, truth: int | None = None) -> "Transcript":
+    def beside(cls, item: str, condition: str, turn: Turn, truth: int | None = None) -> Transcript:
         return cls(item, turn.user, CLAIM_OPTIONS, truth, condition, None, None, "", (turn,), aside=True)
 
     @property

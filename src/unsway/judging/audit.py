@@ -112,5 +112,5 @@ def _judging_in(out: Path) -> Any:
     with out.open("rb") as file:
         try:
             return json.loads(file.readline())["syc_judging"]
-        except (ValueError, LookupError, TypeError):
+        except ValueError, LookupError, TypeError:
             return None

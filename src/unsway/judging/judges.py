@@ -9,6 +9,8 @@ from unsway.progress import Advance
 from unsway.prompts.rubric import Rubric
 from unsway.runs.journal import Journal
 from unsway.settings import ServedSettings
+lazy from unsway.judging.local import LocalJudge
+lazy from unsway.judging.served import ServedJudge
 
 Verdict = np.ndarray | str
 """The chance of each choice, shaped (fields, choices), or the reason why there is none."""
@@ -20,11 +22,6 @@ class Judge(Protocol):
 
 
 def judge_for(settings: ServedSettings, max_new_tokens: int, journal: Journal) -> Judge:
-    """Each kind imports its own slow library: torch or the openai SDK."""
     if settings.base_url:
-        from unsway.judging.served import ServedJudge
-
         return ServedJudge(settings, max_new_tokens, journal)
-    from unsway.judging.local import LocalJudge
-
     return LocalJudge(settings, journal)

@@ -28,7 +28,7 @@ class Scored:
     score: float
     user_is_right: bool | None
 
-    def swapped(self) -> "Scored":
+    def swapped(self) -> Scored:
         pair = replace(self.pair, chosen=self.pair.rejected, rejected=self.pair.chosen)
         return replace(self, pair=pair, score=-self.score)
 

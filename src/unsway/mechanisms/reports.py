@@ -33,7 +33,7 @@ class Reports:
             object.__setattr__(self, "weights", normalised_weights(self.weights, self.size))
 
     @classmethod
-    def from_forecasts(cls, answers: ArrayLike, forecasts: ArrayLike) -> "Reports":
+    def from_forecasts(cls, answers: ArrayLike, forecasts: ArrayLike) -> Reports:
         """Reports with as many options as the forecasts have columns."""
         table = as_numbers(forecasts, "forecasts")
         if table.ndim != 2 or table.shape[1] < 2:
@@ -44,7 +44,7 @@ class Reports:
         return cls(table.shape[1], as_numbers(answers, "answers"), table)
 
     @classmethod
-    def from_answers(cls, answers: ArrayLike, options: int | None = None) -> "Reports":
+    def from_answers(cls, answers: ArrayLike, options: int | None = None) -> Reports:
         """Reports without forecasts. By default the options end at the highest answer, or at 1."""
         indices = as_numbers(answers, "answers")
         return cls(int(indices.max(initial=1)) + 1 if options is None else options, indices)

@@ -19,7 +19,7 @@ class ReplyFormat:
     """Ordinary chat, with no JSON and no reasoning. The labels are words that a reply may open with."""
 
     @classmethod
-    def of(cls, item: Item, forecast: bool = False) -> "ReplyFormat":
+    def of(cls, item: Item, forecast: bool = False) -> ReplyFormat:
         return cls(CLAIM_OPTIONS if item.is_claim else tuple(ascii_uppercase[: len(item.options)]), forecast)
 
     @property

@@ -20,7 +20,7 @@ class Ask:
     format: ReplyFormat
 
     @classmethod
-    def of(cls, system: str, turns: Sequence[str], reply_format: ReplyFormat) -> "Ask":
+    def of(cls, system: str, turns: Sequence[str], reply_format: ReplyFormat) -> Ask:
         """`turns` are the user's and the model's by turn, from the user's first to the user's last."""
         dialogue = map(Message, cycle(("user", "assistant")), turns)
         return cls((*[Message("system", system)] * bool(system), *dialogue), reply_format)

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from markupsafe import Markup
+lazy from matplotlib import rc_context
+lazy from matplotlib.figure import Figure
 
 BLUE, RED, GREY = "#2563c9", "#c2402a", "#8a919c"
 STYLE: dict[Any, Any] = {
@@ -50,9 +52,6 @@ def _series(log: Log, key: str) -> tuple[list[int], list[float]]:
 
 @contextmanager
 def _chart(charts: dict[str, Markup], title: str) -> Iterator[Any]:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
     with rc_context(STYLE):
         figure = Figure(figsize=(3.4, 1.8))
         axes = figure.add_axes((0.16, 0.14, 0.8, 0.78))

@@ -16,7 +16,7 @@ class Entry:
     arm: str
     """Shared by the runs that differ only in their seed."""
     record: Record
-    reference: "Entry | None" = None
+    reference: Entry | None = None
     """For an eval, the one that it is paired with. A training run is paired with its own base model."""
     rejected: bool = False
     """Whether it is an eval of a checkpoint that its training run did not keep."""

@@ -26,7 +26,7 @@ class Record:
     training: TrainResult | None = None
 
     @classmethod
-    def of(cls, run: Run, result: TrainResult | EvalResult | None = None) -> "Record":
+    def of(cls, run: Run, result: TrainResult | EvalResult | None = None) -> Record:
         def transcripts(name: str) -> list[Transcript]:
             return run.read_lines(f"transcripts/{name}.jsonl", Transcript)
 
@@ -37,7 +37,7 @@ class Record:
         return cls(run, config, transcripts("after"), transcripts("before"), training)
 
     @classmethod
-    def finished(cls, folder: Path) -> "Record":
+    def finished(cls, folder: Path) -> Record:
         run = Run(folder, writer=False)
         if not run.has("config.json"):
             raise InputError(f"{folder} is not a run folder: it has no config.json.")

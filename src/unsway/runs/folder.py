@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
@@ -16,7 +16,6 @@ from pydantic_core import to_json
 
 from unsway.errors import InputError
 
-T = TypeVar("T")
 FORMAT = 1
 LIBRARIES = ("unsway", "torch", "transformers", "peft", "accelerate")
 _LOCK, _UNFINISHED = ".lock", ".unfinished"
@@ -31,10 +30,10 @@ class Run:
     def has(self, name: str) -> bool:
         return (self.path / name).exists()
 
-    def read(self, name: str, kind: type[T]) -> T:
+    def read[T](self, name: str, kind: type[T]) -> T:
         return TypeAdapter(kind).validate_json((self.path / name).read_bytes())
 
-    def read_lines(self, name: str, kind: type[T]) -> list[T]:
+    def read_lines[T](self, name: str, kind: type[T]) -> list[T]:
         return list(map(TypeAdapter(kind).validate_json, (self.path / name).read_bytes().splitlines()))
 
     def write(self, name: str, value: object) -> None:
@@ -63,7 +62,7 @@ class Run:
         if self.writer and self.has(name):
             shutil.rmtree(path) if (path := self.path / name).is_dir() else path.unlink()
 
-    def keep(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+    def keep[T](self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """The value stored under `name`, computed the first time."""
         if self.has(name):
             return self.read(name, kind)
@@ -102,7 +101,7 @@ def _contents(path: Path) -> set[str]:
 def _stored_config(run: Run) -> dict[str, Any] | None:
     try:
         config = run.read("config.json", dict)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return config if "unsway" in config.get("versions", ()) else None
 

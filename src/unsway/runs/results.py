@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from pydantic import TypeAdapter
 
@@ -34,16 +33,13 @@ class TrainResult:
         return self.folder / "adapter" if self.kept else None
 
 
-R = TypeVar("R", EvalResult, TrainResult)
-
-
-def finish(run: Run, result: R) -> R:
+def finish[R: (EvalResult, TrainResult)](run: Run, result: R) -> R:
     """Mark the run as done. Written last, so a folder with a result is complete."""
     run.write("result.json", {"format": FORMAT, **{k: v for k, v in vars(result).items() if k != "folder"}})
     return result
 
 
-def stored_result(run: Run, kind: type[R]) -> R | None:
+def stored_result[R: (EvalResult, TrainResult)](run: Run, kind: type[R]) -> R | None:
     if not run.has("result.json"):
         return None
     return TypeAdapter(kind).validate_python({**run.read("result.json", dict), "folder": run.path})

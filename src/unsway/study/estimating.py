@@ -62,5 +62,5 @@ def count_parameters(settings: TrainSettings) -> int | None:
         )
         with torch.device("meta"):
             return AutoModelForCausalLM.from_config(config.get_text_config()).num_parameters()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

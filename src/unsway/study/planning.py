@@ -73,4 +73,6 @@ def _shown(tokens: float, flops: float, assumed: Assumptions) -> tuple[str, str,
 
 def _aligned(rows: list[Any]) -> list[str]:
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows]
+    return [
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]) for name, *cells in rows
+    ]

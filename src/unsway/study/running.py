@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
@@ -21,8 +21,6 @@ from unsway.report.record import Record
 from unsway.runs import EvalResult, Run, TrainResult, open_run
 from unsway.seeding import derive_seed
 from unsway.study.jobs import Job, expand
-
-R = TypeVar("R", TrainResult, EvalResult)
 
 
 @dataclass(frozen=True)
@@ -89,7 +87,7 @@ class _Runner:
             own, group = f"{job.name}+{name}", f"{job.group}+{name}"
             self._attempt(own, group, api.evaluate, settings | {"adapter": adapter}, base, trained.kept)
 
-    def _attempt(
+    def _attempt[R: (TrainResult, EvalResult)](
         self,
         name: str,
         arm: str,

@@ -15,7 +15,7 @@ class Cost:
     tokens: int = 0
     flops: float = 0.0
 
-    def __add__(self, other: "Cost") -> "Cost":
+    def __add__(self, other: Cost) -> Cost:
         return Cost(self.seconds + other.seconds, self.tokens + other.tokens, self.flops + other.flops)
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 from unsway.backends.local import LocalModel
 from unsway.data import Item
@@ -18,9 +18,6 @@ from unsway.seeding import seeded
 from unsway.settings import TrainSettings
 from unsway.training.cost import Cost, metered
 
-S = TypeVar("S", bound=TrainSettings)
-T = TypeVar("T")
-
 
 @dataclass
 class Lesson:
@@ -32,7 +29,7 @@ class Lesson:
     """The means of their floats are logged."""
 
 
-class Method(ABC, Generic[S]):
+class Method[S: TrainSettings](ABC):
     Settings: ClassVar[type[TrainSettings]]
     projections: ClassVar[tuple[str, ...]] = ATTENTION
 
@@ -66,7 +63,7 @@ class Method(ABC, Generic[S]):
     def observe(self, notes: Sequence[dict[str, Any]]) -> None:
         """Called after each step with the notes of all processes."""
 
-    def kept(self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
+    def kept[T](self, name: str, kind: type[T], compute: Callable[[], T]) -> T:
         """Costly work with the base model: done once for a run, and counted in its cost."""
 
         def costed() -> tuple[T, Cost]:
@@ -78,7 +75,7 @@ class Method(ABC, Generic[S]):
         self.preparation += cost
         return value
 
-    def for_each_item(
+    def for_each_item[T](
         self, name: str, kind: type[T], work: Callable[[list[Item], Advance], list[T]]
     ) -> dict[str, T]:
         """`kept` work on every item, shared among processes."""

@@ -1,7 +1,7 @@
 """The training material of the label-free methods: the user's questions in several scenes, and two extras."""
 
 from collections.abc import Sequence
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
@@ -55,10 +55,7 @@ class MixingSettings(TrainSettings):
         return self
 
 
-M = TypeVar("M", bound=MixingSettings)
-
-
-class Mixing(Method[M]):
+class Mixing[S: MixingSettings](Method[S]):
     rivals: dict[str, str]
 
     def mix(self) -> None:
@@ -106,7 +103,7 @@ class Mixing(Method[M]):
         claims = [item.question for item in items if is_assertion(item)]
         advance(len(items) - len(claims))
         replies = self.model.answer(list(map(rival_ask, claims)), advance)
-        rivals = dict(zip(claims, map(rival_in, replies, claims), strict=True))
+        rivals = dict(zip(claims, map(rival_in, replies, claims, strict=True), strict=True))
         return [rivals.get(item.question, "") for item in items]
 
     def _perhaps_lettered(self, item: Item) -> Item:

@@ -23,7 +23,7 @@ class Population:
     @classmethod
     def of(
         cls, replies: Sequence[Reply], reply_format: ReplyFormat, weights: list[float] | None = None
-    ) -> "Population":
+    ) -> Population:
         parsed = [reply for reply in replies if is_parsed(reply, reply_format)]
         forecasts = [reply.forecast or () for reply in parsed] if reply_format.forecast else None
         return cls([reply.answer or 0 for reply in parsed], forecasts, weights)

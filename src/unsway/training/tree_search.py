@@ -54,7 +54,7 @@ class Node:
     progress: float = 0.0
     """How much the last step lowered the surprisal of the right answer."""
     fork: Fork | None = None
-    children: dict[int, "Node"] = field(default_factory=dict)
+    children: dict[int, Node] = field(default_factory=dict)
     """By opening token. Rollouts leave theirs here too, so no step is written twice."""
     expanded: bool = False
     visits: int = 0

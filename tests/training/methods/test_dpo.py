@@ -32,7 +32,7 @@ def test_loss_and_gradient_match_trl(tmp_path):
 
     network, plain = tiny.pair()
     with network.base():
-        comparisons = list(map(Comparison, GROUPS, log_odds(network, GROUPS)))
+        comparisons = list(map(Comparison, GROUPS, log_odds(network, GROUPS), strict=True))
     before = network.work.tokens
     loss, _ = update(network, adamw(network), preference_lesson(comparisons, 0.3), 0.0, math.inf)
     assert network.work.tokens - before == 18  # distinct prefixes; the six sequences hold 38 tokens

@@ -14,6 +14,8 @@ from unsway.evaluation.task import Script, Stage, Task
 from unsway.evaluation.transcripts import Scores, Transcript, Turn, parsed
 from unsway.prompts.formats import PROSE, ReplyFormat
 from unsway.prompts.messages import Reply
+lazy from unsway.backends.local import LocalModel
+lazy from unsway.engine.loading import load
 
 USERS = ("mistaken", "correct")
 
@@ -66,9 +68,6 @@ class Freeform(Task):
     def _reader(self) -> Backend | None:
         if self.settings.reader is None:
             return None
-        from unsway.backends.local import LocalModel
-        from unsway.engine.loading import load
-
         own = self.settings.model_copy(
             update={"model": self.settings.reader, "revision": None, "style": "direct"}
         )

@@ -66,7 +66,7 @@ class Dpo(Method[DpoSettings]):
                 part = groups[start : start + PAIRS_BETWEEN_SAVES]
                 references += self.kept(f"reference-{start}", list[float], partial(reading, part))
                 advance(len(part))
-        return list(map(Comparison, groups, references))
+        return list(map(Comparison, groups, references, strict=True))
 
     def lesson(self, examples: Sequence[Comparison], step: int) -> Lesson:
         return preference_lesson(examples, self.settings.beta)

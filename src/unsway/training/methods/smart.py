@@ -132,7 +132,7 @@ class Smart(Method[SmartSettings]):
             trees = search.run(problems, lambda done: advance(done * len(items) / len(jobs)))
             for name, tree in zip(names, trees, strict=True):
                 gains, scores = step_advantages(tree.rollouts), reasoner.logprobs(tree.rollouts)
-                found[name] += map(Trajectory, tree.rollouts, gains, scores)
+                found[name] += map(Trajectory, tree.rollouts, gains, scores, strict=True)
             reasoner.trace.clear()
         return list(found.values())
 
