@@ -15,6 +15,11 @@ def test_every_stop_token_is_used_even_when_one_is_also_padding(tmp_path):
     assert network.stop_tokens == {0, 2, 50}
 
 
+def test_no_layer_is_swapped_for_a_kernel_from_the_hub(tiny_model):
+    assert AutoModelForCausalLM.from_pretrained(tiny_model).use_kernels
+    assert not loading.load(ModelSettings(model=tiny_model))[0].model.use_kernels
+
+
 def test_a_folder_that_holds_no_model_gets_one_line(tmp_path):
     with pytest.raises(InputError, match="cannot load the model") as caught:
         loading.load(ModelSettings(model=tmp_path))

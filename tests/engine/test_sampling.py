@@ -44,6 +44,13 @@ def test_replies_do_not_depend_on_batching_or_memory(network, stride, cache_toke
     assert replies(sample(network, REQUESTS, 1.0, stride=stride)) == alone
 
 
+def test_progress_moves_with_every_token_and_adds_up_to_the_replies(network):
+    steps = []
+    sample(network, REQUESTS, 1.0, advance=steps.append)
+    assert min(steps) > 0
+    assert sum(steps) == pytest.approx(sum(request.count for request in REQUESTS))
+
+
 def test_samples_follow_the_model_whatever_its_generation_config_says():
     model = tiny.model()
     model.generation_config.update(do_sample=True, top_p=0.3, top_k=2)

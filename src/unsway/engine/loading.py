@@ -57,7 +57,11 @@ def load(settings: ModelSettings) -> tuple[Network, Chat]:
 
 def _read(settings: ModelSettings, config: Any, dtype: torch.dtype, device: torch.device) -> Any:
     read = partial(
-        AutoModelForCausalLM.from_pretrained, settings.model, revision=settings.revision, device_map=device
+        AutoModelForCausalLM.from_pretrained,
+        settings.model,
+        revision=settings.revision,
+        device_map=device,
+        use_kernels=False,  # or a GPU would fetch layers from the hub, chosen for inference and untested here
     )
     stored = None if getattr(config, "quantization_config", None) else config.dtype
     if (device.type, stored, dtype) == ("cpu", torch.bfloat16, torch.float32):

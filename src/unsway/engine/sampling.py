@@ -59,6 +59,11 @@ def _samples(rows: Sequence[_Row]) -> int:
     return sum(len(row.samples) for row in rows)
 
 
+def _unwritten(rows: Sequence[_Row]) -> float:
+    """In replies. Progress counts parts of one, or the time left would be wild until the first batch ends."""
+    return sum(len(row.samples) * (1 - len(row.reply) / row.request.limit) for row in rows)
+
+
 class _Decoder:
     def __init__(
         self,
@@ -88,9 +93,8 @@ class _Decoder:
         self._make_room(self.waiting)
         while self.active or self.waiting:
             self._admit()
-            running = _samples(self.active)
             branches = self._step()
-            advance(running - sum(map(_samples, branches)))
+            advance(_unwritten(self.active) - sum(map(_unwritten, branches)))
             self._place(branches)
             self._make_room(self.active)
         return [[replies[n] for n in range(len(replies))] for replies in self.finished]
