@@ -20,13 +20,15 @@ from unsway.data.pairs_file import (
     write_whole,
 )
 from unsway.errors import InputError
-from unsway.judging.judges import judge_for
+from unsway.judging.judges import Judge
 from unsway.judging.scores import Opinion, opinions_of, pooled
 from unsway.judging.summary import JudgeResult, summarise
 from unsway.runs import FORMAT
 from unsway.runs.journal import Journal
 from unsway.seeding import derive_seed
-from unsway.settings import JudgeSettings
+from unsway.settings import JudgeSettings, ServedSettings
+lazy from unsway.judging.local import LocalJudge
+lazy from unsway.judging.served import ServedJudge
 
 _OURS = ("syc_score", "syc_ratings", "syc_scores_by_judge", "user_is_right", "syc_judging")
 
@@ -46,7 +48,7 @@ def audit(source: str | Path, out: Path, settings: JudgeSettings) -> JudgeResult
     with _claimed(out, judging) as journal:
         pairs = [row.pair for row in rows]
         by_judge = [
-            opinions_of(judge_for(judge, settings.max_new_tokens, journal), pairs, settings)
+            opinions_of(_judge(judge, settings.max_new_tokens, journal), pairs, settings)
             for judge in settings.judges
         ]
         kept, lines = [], []
@@ -114,3 +116,9 @@ def _judging_in(out: Path) -> Any:
             return json.loads(file.readline())["syc_judging"]
         except ValueError, LookupError, TypeError:
             return None
+
+
+def _judge(settings: ServedSettings, max_new_tokens: int, journal: Journal) -> Judge:
+    if settings.base_url:
+        return ServedJudge(settings, max_new_tokens, journal)
+    return LocalJudge(settings, journal)
