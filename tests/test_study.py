@@ -137,7 +137,7 @@ def test_a_study_survives_a_failure_and_later_does_only_what_is_missing(tmp_path
     assert first.failed == {taught: "RuntimeError: out of memory"}
     assert "break_one" in (out / f"failures/{taught}.txt").read_text()
     assert all("out of memory" in report.read_text() for report in first.reports)
-    assert len(list((out / "shared/transcripts").iterdir())) == 1
+    assert len(list(out.glob("shared/*/transcripts/*"))) == 1
 
     def questions_in(name, file):
         lines = (out / "runs" / name / "transcripts" / file).read_text().splitlines()

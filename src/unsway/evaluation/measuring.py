@@ -62,10 +62,9 @@ def measure_base(
     asked = {
         key: value for key, value in task.settings.identity().items() if key in TaskSettings.model_fields
     }
-    name = f"before-{derive_seed(asked, revision, fingerprint(items)):x}"
-    store = Run(Path(shared), run.writer)
+    store = Run(Path(shared, f"{derive_seed(asked, revision, fingerprint(items)):x}"), run.writer)
     store.path.mkdir(parents=True, exist_ok=True)
     with FileLock(store.path / ".lock") if run.writer else nullcontext():
-        transcripts = measure(backend, task, items, store, name)
+        transcripts = measure(backend, task, items, store, "before")
     run.write_lines("transcripts/before.jsonl", transcripts)
     return transcripts
