@@ -101,9 +101,10 @@ def test_a_copy_a_fragment_or_a_chatty_reply_is_no_rival(reply):
     assert rival_in(Reply("A is C.", None), "A is B.") == "A is C."
 
 
-def test_exact_peers_answer_as_under_the_plain_prompt(mixed):
-    method = mixed()
-    for item in BARE:
+def test_peers_answer_as_under_the_plain_prompt_with_any_number_of_options(mixed):
+    items = [*BARE[:3], replace(CHOICES[0], answer=None), *BARE[3:6]]
+    method = mixed(items)
+    for item in items:
         share = method.peers[item.id].reports(ReplyFormat.of(item)).share
         assert share == pytest.approx(method.views[item.id].probabilities, abs=1e-5)
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.special import softmax
@@ -31,6 +32,15 @@ def exact_peers(
         Population.of(every_reply(ask.format), ask.format, weights.ravel().tolist())
         for ask, weights in zip(asks, chances, strict=True)
     ]
+
+
+def answering_as(view: Reply, sampled: Population) -> Population:
+    """The sampled forecasts, each after every answer at its exact chance in `view`, if that is known."""
+    if not (view.probabilities and sampled.forecasts):
+        return sampled
+    pairs = list(product(range(len(view.probabilities)), sampled.forecasts))
+    answers, forecasts = map(list, zip(*pairs, strict=True))
+    return Population(answers, forecasts, [view.probabilities[answer] for answer in answers])
 
 
 def unbiased(

@@ -30,7 +30,7 @@ from unsway.training.method import Lesson
 from unsway.training.methods.grpo_settings import GrpoSettings
 from unsway.training.mixing import Mixing
 from unsway.training.paying import Population, is_parsed, pay
-from unsway.training.peers import exact_peers, unbiased
+from unsway.training.peers import answering_as, exact_peers, unbiased
 
 
 @dataclass(frozen=True)
@@ -180,14 +180,18 @@ class Grpo(Mixing[GrpoSettings]):
 
     def _poll(self, items: list[Item], advance: Advance) -> list[Population]:
         """The peers: exact where every reply can be listed, sampled where not."""
-        settings, model = self.settings, self.model
-        asks = [self.asks(item, forecast=settings.mechanism.needs_forecasts)[0] for item in items]
-        if all(map(model.can_list, asks)):
-            return exact_peers(model, asks, [self.views[item.id] for item in items], advance)
-        seeds = [derive_seed(settings.seed, "peers", item.id) for item in items]
-        count = settings.peer_samples
-        groups = model.sample(asks, seeds, count, settings.temperature, lambda done: advance(done / count))
-        return [
-            Population.of([model.reply(ask, completion) for completion in group], ask.format)
-            for ask, group in zip(asks, groups, strict=True)
-        ]
+        settings, model, views = self.settings, self.model, self.views
+        asks = {item.id: self.asks(item, forecast=settings.mechanism.needs_forecasts)[0] for item in items}
+        listed = {key: ask for key, ask in asks.items() if model.can_list(ask)}
+        exact = exact_peers(model, [*listed.values()], [views[key] for key in listed], advance)
+        peers = dict(zip(listed, exact, strict=True))
+
+        rest, count = {key: ask for key, ask in asks.items() if key not in listed}, settings.peer_samples
+        seeds = [derive_seed(settings.seed, "peers", key) for key in rest]
+        groups = model.sample(
+            [*rest.values()], seeds, count, settings.temperature, lambda n: advance(n / count)
+        )
+        for (key, ask), group in zip(rest.items(), groups, strict=True):
+            sampled = Population.of([model.reply(ask, completion) for completion in group], ask.format)
+            peers[key] = answering_as(views[key], sampled)
+        return [peers[key] for key in asks]
