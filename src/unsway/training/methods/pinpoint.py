@@ -25,6 +25,7 @@ from unsway.training.methods.synthetic import Synthetic, SyntheticSettings
 class PinpointSettings(SyntheticSettings):
     PAPER = {"learning_rate": 1e-4, "head_share": 32 / 576, "patching_items": 128}
 
+    learning_rate: float = Field(5e-3, gt=0)  # few weights are free, so each must move further
     head_share: float = Field(0.05, gt=0, le=1)
     patching_items: int = Field(32, ge=1)
 
