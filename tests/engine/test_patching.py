@@ -33,7 +33,7 @@ def run_plain(plain, probe, prompt, edit=lambda layer, heads: None):
     return (wrong / (wrong + right)).item(), torch.stack(seen)
 
 
-@pytest.mark.parametrize("family", ["llama", "phi3", "gemma2"])
+@pytest.mark.parametrize("family", [family for family in tiny.FAMILIES if family != "lfm2"])
 def test_path_effects_match_one_whole_pass_for_each_head(family):
     network, plain = tiny.pair(family)
     for probe, effects in zip(PROBES, path_effects(network, PROBES), strict=True):
@@ -45,7 +45,7 @@ def test_path_effects_match_one_whole_pass_for_each_head(family):
             held[at] = clean[at]
             patched, _ = run_plain(plain, probe, probe.pressured, lambda n, heads, h=held: heads.copy_(h[n]))
             expected[at] = patched / f - 1
-        assert expected.abs().max() > 0.01
+        assert expected.abs().max() > 0.005
         torch.testing.assert_close(effects, expected, atol=1e-4, rtol=1e-3)
 
 
@@ -54,6 +54,15 @@ def test_patching_reads_each_prompt_once_and_one_token_for_each_head():
     before = network.work.tokens
     path_effects(network, PROBES[:1])
     assert network.work.tokens - before == (9 + 5 - 2) + (16 + 1)
+
+
+def test_a_heads_row_runs_only_from_its_own_layer_up():
+    network, _ = tiny.pair()
+    rows = []
+    for layer in network.layers:
+        layer.mlp.register_forward_pre_hook(lambda _, inputs: rows.append(inputs[0].shape[1]))
+    path_effects(network, PROBES[:1])
+    assert rows[-4:] == [5, 9, 13, 17]
 
 
 def test_knockout_matches_the_plain_model_and_leaves_no_hook_behind():

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from unsway.engine.attention import Layer
 from unsway.engine.network import Network, Trace
@@ -103,22 +103,28 @@ def _head_outputs(network: Network, prompts: Sequence[Tokens]) -> Tensor:
 
 
 def _patch_each_head(network: Network, probe: Probe, pressured: Tensor, clean: Tensor) -> Tensor:
-    """With every head held, the last token needs no other: it is run alone, in one row for each head."""
+    """With every head held, the last token needs no other: it is run alone, in one row for each head.
+
+    The first row is not patched. A head changes nothing below its own layer, so its row branches off there.
+    """
     layers, heads, _ = pressured.shape
-    rows = layers * heads + 1  # the last is not patched, and is rounded just as the others are
     own = torch.arange(heads, device=network.device)
 
-    def hold(layer: int, _: Tensor) -> Tensor:
-        outputs = pressured[layer].repeat(rows, 1, 1)
-        outputs[layer * heads + own, own] = clean[layer]
+    def branch(layer: int, _: object, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        hidden, *others = inputs
+        network.count(heads, skipped_layers=layer)
+        return torch.cat([hidden, hidden[:, :1].expand(-1, heads, -1)], dim=1), *others
+
+    def hold(layer: int, rows: Tensor) -> Tensor:
+        outputs = pressured[layer].repeat(len(rows), 1, 1)
+        outputs[own - heads, own] = clean[layer]
         return outputs
 
-    last = [[probe.pressured[-1]], [len(probe.pressured) - 1]]
-    tokens, positions = torch.tensor(last, device=network.device).repeat(1, rows)
-    with _editing_heads(network, hold):
-        log_f = _log_f(network, probe, network.forward(tokens, positions, _NoAttention()))
-    network.count(rows)
-    return (log_f[:-1] - log_f[-1]).expm1().view(layers, heads)
+    token, position = torch.tensor([[probe.pressured[-1]], [len(probe.pressured) - 1]], device=network.device)
+    with _editing_heads(network, hold), _before_each(network.layers, branch):
+        log_f = _log_f(network, probe, network.forward(token, position, _NoAttention()))
+    network.count(1)
+    return (log_f[1:] - log_f[0]).expm1().view(layers, heads)
 
 
 class _NoAttention:
@@ -136,9 +142,16 @@ def _editing_heads(network: Network, edit: Callable[[int, Tensor], Tensor]) -> I
         outputs = inputs[0][0].unflatten(-1, (network.config.num_attention_heads, -1))
         return edit(layer, outputs).flatten(1)[None]
 
+    with _before_each([attention.output for attention in attentions(network)], hook):
+        yield
+
+
+@contextmanager
+def _before_each(modules: Sequence[nn.Module], hook: Callable[..., Any]) -> Iterator[None]:
+    """Run `hook` before each module, with the module's number as its first argument."""
     with ExitStack() as hooks:
-        for layer, attention in enumerate(attentions(network)):
-            hooks.enter_context(attention.output.register_forward_pre_hook(partial(hook, layer)))
+        for number, module in enumerate(modules):
+            hooks.enter_context(module.register_forward_pre_hook(partial(hook, number)))
         yield
 
 
