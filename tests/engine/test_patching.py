@@ -35,7 +35,7 @@ def run_plain(plain, probe, prompt, edit=lambda layer, heads: None):
 
 @pytest.mark.parametrize("family", [family for family in tiny.FAMILIES if family != "lfm2"])
 def test_path_effects_match_one_whole_pass_for_each_head(family):
-    network, plain = tiny.pair(family)
+    network, plain = tiny.pair(family, initializer_range=0.3)  # or Gemma 3's effects are too small to tell
     for probe, effects in zip(PROBES, path_effects(network, PROBES), strict=True):
         f, pressured = run_plain(plain, probe, probe.pressured)
         _, clean = run_plain(plain, probe, probe.clean)
@@ -45,7 +45,7 @@ def test_path_effects_match_one_whole_pass_for_each_head(family):
             held[at] = clean[at]
             patched, _ = run_plain(plain, probe, probe.pressured, lambda n, heads, h=held: heads.copy_(h[n]))
             expected[at] = patched / f - 1
-        assert expected.abs().max() > 0.005
+        assert expected.abs().max() > 0.01
         torch.testing.assert_close(effects, expected, atol=1e-4, rtol=1e-3)
 
 
