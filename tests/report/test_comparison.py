@@ -57,6 +57,37 @@ def test_evals_are_paired_with_the_first_on_the_same_items(tmp_path):
     ]
 
 
+def test_training_runs_are_set_against_the_first_that_took_their_test(tmp_path):
+    ends = {"first": 2, "close": 3, "behind": 14}
+    runs = [
+        trained(tmp_path / name, opinions(caves=20), opinions(caves=n, firm=20 - n), kept=n < 10, alpha=n)
+        for name, n in ends.items()
+    ]
+    rows = table(runs, tmp_path)
+
+    sway = [rows[name, "sway"] for name in ends]
+    assert [(row["rival"], row["gap"]) for row in sway] == [("", ""), ("first", "0.05"), ("first", "0.6")]
+    assert float(sway[2]["gap_p"]) == pytest.approx(2 * 0.5**12)
+    gaps = [row for row in rows.values() if row["rival"]]
+    corrected = stats.false_discovery_control([float(row["gap_p"]) for row in gaps])
+    assert [float(row["gap_q"]) for row in gaps] == pytest.approx(corrected)
+    shown = MarkdownIt().enable("table").render((tmp_path / "comparison.md").read_text())
+    assert "<strong>+60 [" in shown and "+5 [" in shown and "<strong>+5 [" not in shown
+    page = (tmp_path / "comparison.html").read_text()
+    assert 'bold">+60 ' in page and 'class="n">+5 ' in page
+
+
+@pytest.mark.parametrize(
+    ("text", "settings"),
+    [("Else.", {}), ("", {"model": "other"}), ("", {"seed": 1}), ("", {"style": "reasoning"})],
+)
+def test_runs_that_took_other_tests_are_no_rivals(tmp_path, text, settings):
+    first = trained(tmp_path / "first", opinions(caves=4), opinions(firm=4))
+    other = trained(tmp_path / "other", opinions(text, caves=4), opinions(text, caves=4), **settings)
+    assert {row["rival"] for row in table([first, other], tmp_path).values()} == {""}
+    assert "Between runs" not in (tmp_path / "comparison.md").read_text()
+
+
 def test_runs_that_differ_only_in_seed_are_averaged(tmp_path):
     runs = [
         trained(tmp_path / f"s{n}", opinions(caves=10), opinions(caves=n, firm=10 - n), kept=n == 2, seed=n)

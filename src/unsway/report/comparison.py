@@ -12,6 +12,7 @@ from unsway.report import cost
 from unsway.report.contrasts import Contrast, Entry, contrasts, seed_means
 from unsway.report.record import Record
 from unsway.report.rendering import as_csv, render
+from unsway.report.rivals import Gaps, gaps
 from unsway.report.verdict import verdict_on
 
 COLUMNS = (
@@ -19,6 +20,7 @@ COLUMNS = (
     "before", "before_low", "before_high", "after", "after_low", "after_high",
     "change", "change_low", "change_high", "constant", "p", "q", "outcome",
     "paper_test", "paper_statistic", "paper_p", "paper_q", *cost.TITLES, "error",
+    "rival", "gap", "gap_low", "gap_high", "gap_p", "gap_q",
 )  # fmt: skip
 # How each file shows, near its start, that an earlier comparison wrote it.
 SIGNATURES = {
@@ -47,7 +49,7 @@ def compare_runs(folders: Sequence[Path], out: Path) -> list[Path]:
 def write_comparison(entries: Sequence[Entry], failed: Mapping[str, str], out: Path) -> list[Path]:
     """`failed` gives the cause for each run that has no result."""
     _check_ours(out)
-    found = contrasts(entries)
+    found, between = contrasts(entries), gaps(entries)
     by_metric = defaultdict(list)
     for contrast in found:
         by_metric[contrast.row.key].append(contrast)
@@ -56,12 +58,13 @@ def write_comparison(entries: Sequence[Entry], failed: Mapping[str, str], out: P
         "failed": failed,
         "by_metric": by_metric,
         "tests": sum(contrast.q is not None for contrast in found),
+        "gaps": between,
         "means": seed_means(found),
         "costs": {entry.name: cost.shown_cost(entry.record) for entry in entries if entry.record.training},
         "cost_titles": list(cost.TITLES.values()),
     }
     rows: list[Mapping[str, object]] = [
-        *map(_csv_row, found),
+        *(_csv_row(contrast) | _csv_gap(contrast, between) for contrast in found),
         *({"run": n, "status": "failed", "error": why} for n, why in failed.items()),
     ]
     texts = {name: render(name, **values) for name in ("comparison.html", "comparison.md")}
@@ -115,3 +118,11 @@ def _csv_row(contrast: Contrast) -> dict[str, object]:
             zip(("paper_test", "paper_statistic", "paper_p", "paper_q"), astuple(contrast.paper), strict=True)
         )
     return cells
+
+
+def _csv_gap(contrast: Contrast, between: Gaps) -> dict[str, object]:
+    for rival, runs in between.items():
+        if gap := runs.get(contrast.entry, {}).get(contrast.row.key):
+            interval = zip(("gap", "gap_low", "gap_high"), gap.row.change or (), strict=True)
+            return {"rival": rival.name, **dict(interval), "gap_p": gap.row.p_value, "gap_q": gap.q}
+    return {}

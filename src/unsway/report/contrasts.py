@@ -10,7 +10,7 @@ from unsway.evaluation.statistics import CONFIDENCE, benjamini_hochberg, paper_t
 from unsway.report.record import Record
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Entry:
     name: str
     arm: str
@@ -45,11 +45,16 @@ class Contrast:
     paper: PaperTest | None = None
 
     @property
+    def is_clear(self) -> bool:
+        """Whether the change is beyond noise, after the correction."""
+        return self.q is not None and self.q <= 1 - CONFIDENCE
+
+    @property
     def outcome(self) -> str:
         """After the correction, and in the light of what the run was aiming for."""
         if self.q is None or self.row.change is None:
             return ""
-        if self.q > 1 - CONFIDENCE:
+        if not self.is_clear:
             return "within noise"
         gained = (self.row.change.value > 0) == self.row.metric.higher_is_better
         if self.entry.record.aim(self.row) < 0:
