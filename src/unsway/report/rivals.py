@@ -31,6 +31,6 @@ def _uncorrected(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry, Row, 
 
 
 def _test_of(record: Record) -> Hashable:
-    """The same for two runs if a gap between them can be put down to their training."""
+    """The same for two runs whose base model was asked the same things."""
     asked = tuple((t.item, t.truth, t.system, *(turn.user for turn in t.turns)) for t in record.before)
     return *map(record.settings.get, ("model", "task", "style", "seed")), asked
