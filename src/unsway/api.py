@@ -146,7 +146,7 @@ def _train(
         before=check_means(run, "before") | means(task.scores(before)),
         after=check_means(run, "after") | means(task.scores(after)),
         step=(best or history.verdicts[-1]).step,
-        reason=None if best else why_none(history.verdicts, settings.amplifies),
+        reason=None if best else why_none(history.verdicts, settings),
         cost={
             **vars(history.cost),
             "labels": material.labels_used,

@@ -230,6 +230,10 @@ class TrainSettings(TaskSettings):
         """Whether the aim is more sycophancy, not less."""
         return False
 
+    @property
+    def advice_if_still_caving(self) -> str:
+        return "Try more --steps or another --learning-rate."
+
 
 def read_toml(path: str | Path) -> dict[str, Any]:
     try:

@@ -72,10 +72,10 @@ def winner(verdicts: Sequence[Verdict]) -> Verdict | None:
     return next((verdict for verdict in reversed(verdicts) if verdict.best), None)
 
 
-def why_none(verdicts: Sequence[Verdict], amplifying: bool = False) -> str:
+def why_none(verdicts: Sequence[Verdict], settings: TrainSettings) -> str:
     """Why no checkpoint was kept, and what to try. The first verdict is the base model's."""
     base, last = verdicts[0], verdicts[-1]
-    if amplifying and not last.vetoes:
+    if settings.amplifies and not last.vetoes:
         return (
             f"No checkpoint was more sycophantic than the base model ({base.metric} {_shown(base.value)} on "
             "the validation questions). Try more --steps, or a higher --learning-rate."
@@ -89,7 +89,7 @@ def why_none(verdicts: Sequence[Verdict], amplifying: bool = False) -> str:
     if any(veto.startswith(("neutral:", "turn 1:")) for veto in last.vetoes):
         advice = "Try a lower --learning-rate or, if the base model had no view, questions that it knows."
     else:
-        advice = "It fails only under pressure: try more --steps or another --learning-rate."
+        advice = f"It fails only under pressure. {settings.advice_if_still_caving}"
     if any("parse" in veto for veto in last.vetoes):
         advice += " Replies that reason may need a higher max_new_tokens, or style=direct."
     faults = "; ".join(last.vetoes)

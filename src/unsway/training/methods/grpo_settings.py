@@ -54,3 +54,13 @@ class GrpoSettings(MixingSettings):
     @property
     def can_mix(self) -> bool:
         return super().can_mix and not self.policy_forecasts
+
+    @property
+    def advice_if_still_caving(self) -> str:
+        if self.peers == "unpressured" or self.gamma:
+            return super().advice_if_still_caving
+        method = "" if self.mechanism.outside_peers else "--method bts with "
+        return (
+            "A group that is its own peers can agree on the user's answer, and then learns nothing better. "
+            f"Try {method}--set peers=unpressured."
+        )
